@@ -1,0 +1,1 @@
+"""Reading a response: bytes in, values out."""

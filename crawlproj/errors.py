@@ -1,0 +1,36 @@
+"""The failures that the crawler expects, and reports without a traceback."""
+
+from enum import StrEnum
+
+
+class Error(StrEnum):
+    """The values of a record's `error`."""
+
+    DNS = "dns"
+    CONNECT = "connect"
+    TLS = "tls"
+    TIMEOUT = "timeout"
+    TRUNCATED = "truncated"
+    TOO_LARGE = "too_large"
+    DECODING = "decoding"
+    TOO_MANY_REDIRECTS = "too_many_redirects"
+    PROXY = "proxy"
+    RENDER = "render"
+    CALLBACK = "callback"
+
+
+class FetchError(Exception):
+    """One URL could not be read. `status` is set if the site got as far as sending one."""
+
+    def __init__(self, kind: Error, detail: str, *, status: int | None = None) -> None:
+        super().__init__(detail)
+        self.kind = kind
+        self.status = status
+
+
+class InputError(Exception):
+    """An argument, setting or file of the user's is wrong. The message is one line."""
+
+
+class OutputError(Exception):
+    """The job's output could not be written. The message is one line."""

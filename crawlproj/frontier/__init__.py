@@ -1,0 +1,1 @@
+"""What to fetch and when. No Scrapy, SQL or sockets; time is an argument."""

@@ -1,0 +1,1 @@
+"""Thin Scrapy adapters around the download of one request."""

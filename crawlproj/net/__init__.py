@@ -1,0 +1,1 @@
+"""Sockets, proxies and the browser. No Scrapy."""

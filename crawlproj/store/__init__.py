@@ -1,0 +1,1 @@
+"""The job folder: its database and its append-only files. No Scrapy."""
