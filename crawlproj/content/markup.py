@@ -1,0 +1,28 @@
+"""What must happen to a page's source before an HTML parser is given it."""
+
+import re
+
+from crawlproj.errors import Error, FetchError
+
+# A tree costs some hundreds of bytes for each tag. Real pages of 32 MiB stay well below this.
+MAX_TAGS = 3_000_000
+
+_SELF_CLOSED = re.compile(
+    r"""<(?!(?:br|hr|img|meta|link|input|col|area|base|wbr|source|param|frame)[\s/])
+    ([a-z][\w:-]*+)
+    (?:\s++[^\s<>/="']++(?:\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s<>"']++))?+)*+
+    \s*+/>""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_XHTML_SIGN = re.compile(r"<\?xml|xmlns\s*=\s*.http://www\.w3\.org/1999/xhtml|DTD XHTML")
+_SELF_CLOSED_RAW_TEXT = re.compile(r"<(?:script|title|style|textarea|iframe)\b[^<>]*+(?<=/)>")
+
+
+def as_html(source: str) -> str:
+    """Give XHTML's `<script/>` and `<a/>` end tags, or they would swallow what follows them."""
+    if len(source) > MAX_TAGS and source.count("<") > MAX_TAGS:
+        raise FetchError(Error.TOO_LARGE, f"the page has more than {MAX_TAGS:,} tags")
+    source = source.removeprefix("\ufeff")
+    if _XHTML_SIGN.search(source, 0, 1024) or _SELF_CLOSED_RAW_TEXT.search(source):
+        return _SELF_CLOSED.sub(lambda tag: f"{tag[0][:-2]}></{tag[1]}>", source)
+    return source
