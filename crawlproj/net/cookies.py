@@ -1,0 +1,167 @@
+"""The crawl's cookies: those that the user brought, and those that sites set.
+
+http.cookiejar reads Set-Cookie, but does not hold the cookies: it visits every domain on every
+request and has no size limit. Here a request costs one look-up for each label of its host.
+"""
+
+import time
+import warnings
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from email.message import Message
+from http.cookiejar import CookieJar
+from pathlib import Path
+from typing import Any, cast
+from urllib.parse import unquote, urlsplit
+from urllib.request import Request
+
+from crawlproj.frontier.domains import registered_domain
+from crawlproj.net.cookie_file import CONTROL_CHARACTER, Cookie, read_cookie_file
+
+MAX_SET_COOKIE_LENGTH = 5000
+MAX_COOKIES_PER_DOMAIN = 150
+MAX_BYTES = 32 * 2**20
+_OVERHEAD_PER_COOKIE = 700
+
+_Shelf = dict[tuple[str, str], Cookie]
+"""One domain's cookies by path and name, oldest first."""
+
+
+class Cookies:
+    """When it is full, the domains that were used longest ago are forgotten."""
+
+    def __init__(self) -> None:
+        self.secrets: set[str] = set()
+        self._shelves: dict[str, _Shelf] = {}
+        self._loaded: dict[str, set[tuple[str, str]]] = {}
+        self._evictable: OrderedDict[str, int] = OrderedDict()  # Domain to its bytes.
+        self._bytes = 0
+        self._parser = _SetCookieParser()
+
+    def load(self, path: Path) -> None:
+        """Add a cookies.txt, or raise InputError. A site may replace or delete these cookies."""
+        for cookie in read_cookie_file(path):
+            if cookie.value:
+                self.secrets.add(cookie.value)
+            domain = _narrowed(cookie.domain)
+            cookie = cookie._replace(domain=domain, path=unquote(cookie.path))
+            self._loaded.setdefault(domain, set()).add((cookie.path, cookie.name))
+            self._store(cookie)
+
+    def header_for(self, url: str) -> str | None:
+        """The Cookie header for a request, if any cookie applies."""
+        if not self._shelves:
+            return None
+        parts = urlsplit(url)
+        path, now = unquote(parts.path) or "/", time.time()
+        chosen = []
+        for domain in _domains_covering(parts.hostname or ""):
+            if domain in self._evictable:
+                self._evictable.move_to_end(domain)
+            if shelf := self._shelves.get(domain):
+                chosen += [
+                    cookie
+                    for cookie in shelf.values()
+                    if (parts.scheme == "https" or not cookie.secure)
+                    and (cookie.expires is None or cookie.expires > now)
+                    and _is_within(path, cookie.path)
+                ]
+        chosen.sort(key=lambda cookie: -len(cookie.path))
+        return "; ".join(f"{c.name}={c.value}" if c.name else c.value for c in chosen) or None
+
+    def receive(self, url: str, set_cookie_values: Sequence[str]) -> None:
+        """Take a response's Set-Cookie values. Those that a browser would refuse are dropped."""
+        for value in set_cookie_values:
+            if len(value) > MAX_SET_COOKIE_LENGTH:
+                continue
+            host = urlsplit(url).hostname or ""
+            for cookie in self._parser.parse(url, host, value):
+                if _may_set(host, cookie.domain) and not CONTROL_CHARACTER.search(
+                    cookie.name + cookie.value
+                ):
+                    self._store(cookie._replace(domain=_narrowed(cookie.domain)))
+
+    def _store(self, cookie: Cookie) -> None:
+        domain = cookie.domain
+        shelf = self._shelves.setdefault(domain, {})
+        loaded = self._loaded.get(domain, ())
+        if cookie.expires is not None and cookie.expires <= time.time():
+            shelf.pop((cookie.path, cookie.name), None)
+        else:
+            shelf[cookie.path, cookie.name] = cookie
+        if len(shelf) > MAX_COOKIES_PER_DOMAIN + len(loaded):
+            del shelf[next(key for key in shelf if key not in loaded)]
+
+        self._bytes -= self._evictable.pop(domain, 0)
+        if not shelf:
+            del self._shelves[domain]
+        elif not loaded:
+            self._evictable[domain] = size = sum(map(_size, shelf.values()))
+            self._bytes += size
+        while self._bytes > MAX_BYTES:
+            stalest, size = self._evictable.popitem(last=False)
+            del self._shelves[stalest]
+            self._bytes -= size
+
+
+class _SetCookieParser(CookieJar):
+    """A jar that stays empty, and gives a deletion as a cookie that has expired."""
+
+    def parse(self, url: str, host: str, set_cookie: str) -> list[Cookie]:
+        self._found: list[Cookie] = []
+        self._host = host
+        self._headers = Message()
+        self._headers["Set-Cookie"] = set_cookie.encode(errors="replace").decode()
+        # The library prints a traceback, as a warning, for some impossible dates.
+        with warnings.catch_warnings(action="ignore"):
+            for made in self.make_cookies(cast(Any, self), Request(url)):
+                name, value = ("", made.name) if made.value is None else (made.name, made.value)
+                self._add(made.domain, made.path, name, value, made.secure, made.expires)
+        return self._found
+
+    def info(self) -> Message:
+        """All that `make_cookies` asks of a response."""
+        return self._headers
+
+    def clear(
+        self, domain: str | None = None, path: str | None = None, name: str | None = None
+    ) -> None:
+        self._add(domain or "", path or "/", name or "", "", False, 0)
+
+    def _add(
+        self, domain: str, path: str, name: str, value: str, secure: bool, expires: int | None
+    ) -> None:
+        # Without a Domain attribute the library renames hosts, as localhost to localhost.local.
+        domain = domain if domain.startswith(".") and domain != "." else self._host
+        self._found.append(Cookie(domain, unquote(path), name, value, secure, expires))
+
+
+def _domains_covering(host: str) -> Iterator[str]:
+    yield host
+    while host:
+        yield f".{host}"
+        host = host.partition(".")[2]
+
+
+def _may_set(host: str, domain: str) -> bool:
+    bare = domain.removeprefix(".")
+    return bare == host or (
+        host.endswith(domain) and registered_domain(bare) == registered_domain(host)
+    )
+
+
+def _narrowed(domain: str) -> str:
+    """A public suffix or an address has no subdomains to share a cookie with."""
+    bare = domain.removeprefix(".")
+    if bare != domain and registered_domain(f"sub{domain}") != registered_domain(bare):
+        return bare
+    return domain
+
+
+def _is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder if folder.endswith("/") else f"{folder}/")
+
+
+def _size(cookie: Cookie) -> int:
+    text = len(cookie.domain) + len(cookie.path) + len(cookie.name) + len(cookie.value)
+    return _OVERHEAD_PER_COOKIE + text
