@@ -18,8 +18,9 @@ _CHARSET_PARAMETER = re.compile(r"""(?:^|[;,\s])charset\s*=[\s"']*([^\s;,"']+)""
 _UNREADABLE = ("replacement", "x-user-defined")
 
 _DECLARATION_WINDOW = 64 * 1024
+_QUICK_CHECK_SIZE = 256 * 1024
 _FEW_BAD_BYTES = 3
-_ACCENT_IN_WORD = re.compile(rb"[A-Za-z][\xc0-\xfd]|[\xc0-\xfd][A-Za-z]")
+_ACCENT_IN_WORD = re.compile(rb"[A-Za-z][\xc0-\xfd]|[\xc0-\xfd][A-Za-z]|[\xc0\xe0\xe8] [a-z]")
 
 
 def choose_encoding(body: bytes, content_type: str) -> str:
@@ -36,12 +37,10 @@ def choose_encoding(body: bytes, content_type: str) -> str:
         if b"\x1b" in body and (b"\x1b$B" in body or b"\x1b$@" in body):
             return "iso-2022-jp"
         return header or _page_encoding(body) or "utf-8"
-    try:
-        body.decode()
-    except UnicodeDecodeError:
-        return _choose_for_non_utf8(body, header)
     # Text in another encoding is next to never valid UTF-8 by chance.
-    return "utf-8"
+    if _is_utf8(body, expected=(header or _page_encoding(body)) == "utf-8"):
+        return "utf-8"
+    return _choose_for_non_utf8(body, header)
 
 
 def decode(body: bytes, encoding: str) -> str:
@@ -71,7 +70,11 @@ def _header_encoding(content_type: str) -> str | None:
 
 def _page_encoding(body: bytes) -> str | None:
     # frostwork 0.2.2 panics on input that ends in "<meta". Two spaces end no tag and no value.
-    return _usable(whatwg.declared_encoding(body[:_DECLARATION_WINDOW] + b"  "))
+    name = whatwg.declared_encoding(body[:_DECLARATION_WINDOW] + b"  ")
+    if name is None and b"charset" in (head := body[:1024].lower()):
+        # The HTML standard's prescan also looks inside scripts and styles, which frostwork skips.
+        name = whatwg.declared_encoding(head.replace(b"<s", b"<x") + b"  ")
+    return _usable(name)
 
 
 def _usable(name: str | None) -> str | None:
@@ -88,13 +91,24 @@ def _utf16_without_bom(body: bytes, header: str | None) -> str | None:
     return "utf-16be" if big > little else "utf-16le"
 
 
+def _is_utf8(body: bytes, *, expected: bool) -> bool:
+    if expected and len(body) <= _QUICK_CHECK_SIZE:
+        # Ten times quicker than decoding when the answer is yes, but slow when it is no.
+        return whatwg.autodetect_encoding(body) == "UTF-8"
+    try:
+        body.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
 def _choose_for_non_utf8(body: bytes, header: str | None) -> str:
     declared = [name for name in dict.fromkeys((header, _page_encoding(body))) if name]
     good, bad = charset_guess.count_characters(body, "utf-8")
     if good >= 4 * bad or ("utf-8" in declared and good >= bad):
         return "utf-8"
     sample = charset_guess.text_sample(body)
-    legacy = [name for name in declared if name != "utf-8" and _fits(body, name)]
+    legacy = [name for name in declared if _fits_legacy(body, name)]
     if len(legacy) == 2:
         return charset_guess.likelier(sample, *legacy)
     if legacy:
@@ -109,6 +123,8 @@ def _choose_for_non_utf8(body: bytes, header: str | None) -> str:
     return charset_guess.guess(sample)
 
 
-def _fits(body: bytes, encoding: str) -> bool:
+def _fits_legacy(body: bytes, encoding: str) -> bool:
+    if encoding == "utf-8":
+        return False
     good, bad = charset_guess.count_characters(body, encoding)
-    return bad <= _FEW_BAD_BYTES or bad * 20 <= good
+    return bad <= min(good, _FEW_BAD_BYTES) or bad * 20 <= good or (good, bad) == (0, 1)

@@ -114,7 +114,7 @@ def _members(
     body: bytes, limit: int, new_inflater: Callable[[], _Inflater], magic: tuple[bytes, ...]
 ) -> bytes:
     """Inflate streams that follow one another, and ignore any other tail."""
-    parts = []
+    parts: list[bytes] = []
     size = position = 0
     while body.startswith(magic, position):
         if len(parts) == MAX_MEMBERS:

@@ -10,7 +10,7 @@ MAX_BYTES = 512 * 1024
 
 # The colon is optional and misspellings count, since the site's wish is plain either way.
 _LINE = re.compile(
-    r"[ \t]*+(?:(?P<agent>user[-_ ]?agent)|(?P<allow>allow)|(?P<disallow>di[sa]{1,4}ll?[oa]w)"
+    r"[ \t]*+(?:(?P<agent>user[-_ ]?agent)|(?P<allow>allow)|(?P<disallow>d[ie][sa]{1,4}ll?[oa]w)"
     r"|(?P<delay>crawl[-_ ]?delay)|(?P<rate>request[-_ ]?rate)|(?P<sitemap>site-?map))"
     r"(?:[ \t]*+:|[ \t])",
     re.IGNORECASE,
@@ -166,10 +166,14 @@ def _leading_token(text: str) -> str:
 
 
 def _agent_names(value: str) -> Iterator[str]:
-    if value.split()[:1] == ["*"]:
-        yield "*"
-    elif name := _leading_token(value.lower()):
-        yield name
+    for entry in map(str.strip, value.lower().split(",")):
+        if entry.split()[:1] == ["*"]:
+            yield "*"
+        elif name := _leading_token(entry):
+            yield name
+            # To the RFC a name ends at a digit or dot, though real crawlers' names have them.
+            if strict := re.match(r"[a-z_-]+", name):
+                yield strict[0]
 
 
 def _records(body: bytes) -> Iterator[tuple[str, str]]:

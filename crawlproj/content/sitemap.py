@@ -1,0 +1,145 @@
+"""The URLs in a sitemap, a sitemap index, an RSS or Atom feed, or a plain list.
+
+The few tags that matter are scanned for, with no XML parser. Real sitemaps are often not well
+formed, and a recovering parser silently drops the `&b` of `?a=1&b=2`. A scanner also builds no
+tree, expands no entity and fetches no DTD.
+"""
+
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from crawlproj.content.charset import choose_encoding, decode
+
+_PROLOG_SIZE = 64 * 1024
+_ROOT = re.compile(
+    rb"(?>(?:\s|\xef\xbb\xbf|<\?[^>]*+>|<!--.*?-->|<!DOCTYPE[^>\[]*+(?:\[.*?\]\s*)?>)*)"
+    rb"<(?:[\w.-]++:)?(urlset|sitemapindex|rss|feed|RDF)[\s/>]",
+    re.DOTALL | re.IGNORECASE,
+)
+# The count is bounded because the regex engine keeps state for each repeat.
+_TEXT = rb"(?>(?:[^<]++|<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)){0,100})"
+_TAG = re.compile(
+    rb"<(?:!--.*?(?:-->|\Z)|!\[CDATA\[.*?(?:\]\]>|\Z)"
+    rb"|(/?)((?:[\w.-]++:)?)(url|sitemap|loc|item|entry|link|guid|image|source)(?=[\s/>])"
+    rb"([^<>]*+)>(" + _TEXT + rb"))",
+    re.DOTALL | re.IGNORECASE,
+)
+_ATTRIBUTE = re.compile(rb"""\s([\w:.-]++)\s*+=\s*+(?:"([^"]*)"|'([^']*)')""")
+_ESCAPE = re.compile(
+    r"<!\[CDATA\[(.*?)\]\]>|<!--.*?-->|&(amp|lt|gt|quot|apos);|&#([0-9]{1,7}|x[0-9a-fA-F]{1,6});",
+    re.DOTALL,
+)
+_ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
+_ABSOLUTE_URL = re.compile(rb"\s*(?:<!\[CDATA\[\s*)?https?://", re.IGNORECASE)
+_LIST_START = re.compile(rb"(?>(?:\s|\xef\xbb\xbf|#[^\r\n]*+)*)https?://", re.IGNORECASE)
+
+# The elements that hold one URL each, by the name of the document's root.
+_ENTRIES = {
+    b"urlset": (b"url", b"sitemap"),
+    b"sitemapindex": (b"sitemap", b"url"),
+    b"rss": (b"item",),
+    b"rdf": (b"item",),
+    b"feed": (b"entry",),
+}
+
+
+@dataclass(slots=True)
+class Sitemap:
+    """URLs as written, trimmed: of pages, and of further sitemaps."""
+
+    pages: list[str] = field(default_factory=list)
+    sitemaps: list[str] = field(default_factory=list)
+
+
+def read_sitemap(body: bytes, *, allow_text: bool) -> Sitemap | None:
+    """Read a decompressed body as far as it goes. None if it is no sitemap or feed."""
+    if body.startswith((b"\xff\xfe", b"\xfe\xff")):
+        body = decode(body, "utf-16le").encode()
+    root = _ROOT.match(body, 0, _PROLOG_SIZE)
+    if root is None:
+        return _read_list(body) if allow_text and _LIST_START.match(body, 0, _PROLOG_SIZE) else None
+    kind = root[1].lower()
+    if kind == b"rdf" and b"purl.org/rss/" not in body[:_PROLOG_SIZE]:
+        return None
+    sitemap = Sitemap()
+    text = _Decoder(body)
+    for entry, raw in _entries(body, root.end() - 1, _ENTRIES[kind]):
+        if url := _ESCAPE.sub(_unescape, text(raw)).strip():
+            is_sitemap = entry == b"sitemap" or kind == b"sitemapindex"
+            (sitemap.sitemaps if is_sitemap else sitemap.pages).append(url)
+    return sitemap
+
+
+class _Decoder:
+    """Decodes pieces of a body, and looks for its encoding only if a piece is not UTF-8."""
+
+    def __init__(self, body: bytes) -> None:
+        self._body = body
+        self._encoding = ""
+
+    def __call__(self, piece: bytes) -> str:
+        try:
+            return piece.decode()
+        except UnicodeDecodeError:
+            self._encoding = self._encoding or choose_encoding(self._body, "")
+            return decode(piece, self._encoding)
+
+
+def _read_list(body: bytes) -> Sitemap:
+    text = _Decoder(body)
+    lines = (line for chunk in io.BytesIO(body) for line in chunk.split(b"\r"))
+    trimmed = (line.removeprefix(b"\xef\xbb\xbf").strip() for line in lines)
+    return Sitemap([text(line) for line in trimmed if _ABSOLUTE_URL.match(line)])
+
+
+def _entries(body: bytes, start: int, names: tuple[bytes, ...]) -> Iterator[tuple[bytes, bytes]]:
+    """Each entry's element name and its URL, still escaped."""
+    entry = entry_prefix = fallback = b""
+    in_aside = False
+    for tag in _TAG.finditer(body, start):
+        closing, prefix, name, attributes, text = tag.groups()
+        if name is None:
+            continue
+        name = name.lower()
+        if tag.end() == len(body):
+            text = b""  # Cut off, and half a URL is a wrong one.
+        if name in (b"image", b"source"):
+            # These have a loc, url or link of their own.
+            in_aside = not closing and not attributes.endswith(b"/")
+        elif name in names:
+            if fallback:
+                yield entry, fallback
+            entry, entry_prefix, in_aside = b"" if closing else name, prefix, False
+            # Some sitemaps leave the loc element out.
+            fallback = text if entry and _ABSOLUTE_URL.match(text) else b""
+        elif entry and not closing and not in_aside:
+            if prefix == entry_prefix and (url := _location(name, attributes, text)):
+                yield entry, url
+                entry = fallback = b""
+            elif name == b"guid" and _ABSOLUTE_URL.match(text):
+                fallback = text
+    if fallback:
+        yield entry, fallback
+
+
+def _location(name: bytes, attributes: bytes, text: bytes) -> bytes:
+    if name == b"link" and b"href" in attributes:
+        values = _attributes(attributes)
+        return values.get(b"href", b"") if values.get(b"rel", b"alternate") == b"alternate" else b""
+    return text.strip() if name in (b"loc", b"link") else b""
+
+
+def _attributes(source: bytes) -> dict[bytes, bytes]:
+    return {name.lower(): one or other for name, one, other in _ATTRIBUTE.findall(source)}
+
+
+def _unescape(match: re.Match[str]) -> str:
+    literal, entity, number = match.groups()
+    if entity:
+        return _ENTITIES[entity]
+    if number:
+        code = int(number[1:], 16) if number[0] == "x" else int(number)
+        return chr(code) if 0 < code < 0xD800 or 0xE000 <= code <= 0x10FFFF else "\ufffd"
+    return literal or ""
