@@ -1,10 +1,14 @@
 """Measures that tell content from furniture."""
 
 import re
-from functools import lru_cache
+from collections.abc import Iterable
+from functools import cache, lru_cache
 from typing import cast
 
 from turbohtml import Element
+
+# In characters: about two sentences.
+SHORT = 250
 
 _PLAIN_NAME = re.compile(r"[A-Za-z_][\w-]{0,79}", re.ASCII)
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
@@ -42,7 +46,22 @@ def size(element: Element) -> int:
     return len("".join(element.text.split()))
 
 
-def link_share(element: Element) -> float:
-    """How much of its text is in links, from 0 to 1."""
-    linked = cast("list[str]", element.xpath("descendant-or-self::a[@href]//text()"))
-    return len("".join("".join(linked).split())) / (size(element) or 1)
+def unlinked_size(element: Element) -> int:
+    if element.tag == "a":
+        return 0
+    return size(element) - sum(map(size, element.select("a[href]")))
+
+
+def is_mostly_links(element: Element) -> bool:
+    return unlinked_size(element) * 2 < size(element)
+
+
+def remove_unless_content(suspects: Iterable[Element], root: Element) -> None:
+    """Pages misuse every tag and name, so spare what holds code, the title or most of the prose."""
+    prose = cache(lambda: unlinked_size(root))
+    for element in suspects:
+        if element.select_one("pre, main" if element.tag == "nav" else "pre, main, h1"):
+            continue
+        own = unlinked_size(element)
+        if own <= SHORT or own * 2 < prose():
+            element.extract()

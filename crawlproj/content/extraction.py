@@ -3,7 +3,7 @@
 from typing import Literal
 
 import turbohtml
-from turbohtml import Element
+from turbohtml import Document, Element
 
 from crawlproj.content import layout, pruning
 from crawlproj.content.markdown import to_markdown
@@ -11,9 +11,11 @@ from crawlproj.content.markup import as_html
 from crawlproj.content.text import to_text
 from crawlproj.errors import InputError
 
-# Pruning reads an element's text once for each suspect ancestor, so its cost grows with depth.
+# Several steps read an element once for each of its ancestors. These limits keep that linear.
+# A page nested deeper than this is written as plain text, furniture and all.
 MAX_DEPTH = 100
-_BELOW_MAX_DEPTH = "/".join("*" * MAX_DEPTH)
+# A page whose length times its depth is beyond this keeps its furniture.
+MAX_PRUNING_WORK = 60_000_000
 
 
 class Extractor:
@@ -37,31 +39,44 @@ class Extractor:
     def extract(self, html: str, url: str) -> str:
         """`url` is what relative links resolve against: the page's `<base>`, if it has one."""
         html = as_html(html)
-        result = self._extract(html, url, guess=True)
-        if not result and not self._content:
-            # A page of nothing but navigation has that for its content.
-            return self._extract(html, url, guess=False)
-        return result
+        pruned = "" if self._content else self._extract(html, url, prune=True)
+        # A page of nothing but navigation has that for its content.
+        return pruned or self._extract(html, url, prune=False)
 
-    def _extract(self, html: str, url: str, *, guess: bool) -> str:
-        document = turbohtml.parse(html, positions=False, allow_declarative_shadow_roots=False)
-        too_deep = bool(document.xpath(_BELOW_MAX_DEPTH))
+    def _extract(self, html: str, url: str, *, prune: bool) -> str:
+        document = _parsed(html)
         # Both selectors see the page as it came, whatever the other one takes out of it.
         chosen = document.select(self._content) if self._content else []
         if self._drop:
             document.remove(self._drop)
-        root = document.select_one("body, frameset")
-        if self._content:
-            root = _gathered(chosen, document)
+        too_deep = _is_deeper_than(MAX_DEPTH, document)
+        root = _gathered(chosen, document) if self._content else document.select_one("body")
         if root is None:
             return ""
         pruning.remove_unreadable(root)
         if too_deep:
             layout.flatten(root)
             return to_text(root)
-        if guess and not self._content:
-            root = pruning.main_content(root)
+        if prune and _is_affordable(document, len(html)):
+            root = pruning.main_content(root, document)
         return to_markdown(root, url) if self._format == "markdown" else to_text(root)
+
+
+def _parsed(html: str) -> Document:
+    document = turbohtml.parse(html, positions=False, allow_declarative_shadow_roots=False)
+    if document.select_one("body") is None and (substitute := document.select_one("noframes")):
+        # All that a frameset says itself is in here, and the parser leaves it unread.
+        return turbohtml.parse(substitute.text)
+    return document
+
+
+def _is_deeper_than(depth: int, document: Document) -> bool:
+    return bool(document.xpath("/".join("*" * (depth + 1))))
+
+
+def _is_affordable(document: Document, length: int) -> bool:
+    depth = MAX_PRUNING_WORK // max(length, 1)
+    return depth >= MAX_DEPTH or not _is_deeper_than(depth, document)
 
 
 def _checked(argument: str, selector: str | None) -> str | None:
@@ -74,11 +89,11 @@ def _checked(argument: str, selector: str | None) -> str | None:
     return selector
 
 
-def _gathered(chosen: list[Element], document: turbohtml.Document) -> Element:
+def _gathered(chosen: list[Element], document: Document) -> Element:
     """The chosen elements that are still in the document, each once and as a block of its own."""
     root = Element("div")
     for element in chosen:
         # One inside an earlier match has left the document along with it.
         if document in element.ancestors:
-            root.append(Element("div", children=[element.extract()]))
+            root.append(layout.detached(element))
     return root

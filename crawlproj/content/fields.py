@@ -44,7 +44,7 @@ class _Field:
         try:
             self._xpath = css2xpath(selector) if parts["language"] == "css" else selector
             _try_out(self._xpath)
-        except (SelectorError, ValueError) as error:
+        except (SelectorError, ValueError, re.error) as error:
             reason = str(error).partition(" in ")[0].splitlines()[0]
             raise InputError(f"{argument}: bad selector {selector!r} ({reason})") from None
 

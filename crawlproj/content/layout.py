@@ -2,45 +2,65 @@
 
 from turbohtml import Element, Text
 
-HEADINGS = "h1, h2, h3, h4, h5, h6"
-_TABLE_PARTS = "table, caption, thead, tbody, tfoot, tr, th, td"
-_LINE_MAKERS = "p, div, br, hr, li, ul, ol, dl, dt, dd, blockquote, section, aside, figure"
-# Blocks in a browser, which the renderers would run into their neighbours.
-_UNKNOWN_BLOCKS = {
+HEADING_TAGS = ("h1", "h2", "h3", "h4", "h5", "h6")
+HEADINGS = ", ".join(HEADING_TAGS)
+_CELLS = frozenset(["caption", "th", "td", "li"])
+_PARTS = _CELLS | {"thead", "tbody", "tfoot", "tr"}
+_LINE_MAKERS = (
+    "p, div, br, hr, li, ul, ol, dl, dt, dd, blockquote, section, article, aside, header, footer, "
+    "nav, address, figure, figcaption, details, summary"
+)
+# The renderers would run these into their neighbours, as they do with any tag they do not know.
+_BETTER_KNOWN_AS = {
     **dict.fromkeys(["center", "form", "fieldset", "legend", "hgroup", "dialog", "search"], "div"),
-    **dict.fromkeys(["noframes", "option"], "div"),
-    **dict.fromkeys(["listing", "xmp", "plaintext"], "pre"),
-    "dir": "ul",
+    **dict.fromkeys(["textarea", "listing", "xmp", "plaintext"], "pre"),
+    **dict.fromkeys(["dir", "menu"], "ul"),
     "tt": "code",
 }
 
 
 def simplify(root: Element) -> None:
-    """Afterwards a code block holds only text, and a table's cell only one line."""
-    for element in list(root.iter_elements(_UNKNOWN_BLOCKS)):
-        element.tag = _UNKNOWN_BLOCKS[element.tag]
-    for block in list(root.iter_elements("pre")):
-        _spell_out_line_breaks(block)
-    for table in list(root.iter_elements("table")):
-        if _is_grid(table):
-            _tidy_grid(table)
-        else:
-            _dissolve(table)
+    """Afterwards a code block's lines end in newlines, and a table's cell is a single line."""
+    for element in list(root.iter_elements(_BETTER_KNOWN_AS)):
+        element.tag = _BETTER_KNOWN_AS[element.tag]
+    for element in list(root.iter_elements(("pre", "table", "ul"), include_self=True)):
+        if element.tag == "pre":
+            _spell_out_line_breaks(element)
+        elif element.tag == "table" and _is_grid(element):
+            _tidy_grid(element)
+        # A list of whole sections is there for the style sheet, and would indent them all.
+        elif element.tag == "table" or element.select_one(HEADINGS):
+            _dissolve(element)
 
 
 def flatten(root: Element) -> None:
-    """Turn tables into plain blocks, at a cost that does not depend on how deep they nest."""
-    for part in root.select(_TABLE_PARTS):
+    """Make plain blocks of all tables and lists, at a cost that does not depend on their depth."""
+    for part in list(root.iter_elements(_PARTS | {"table", "ul", "ol"})):
         part.tag = "div"
 
 
-def _spell_out_line_breaks(block: Element) -> None:
-    for element in list(block.iter_elements(("br", "div", "p"))):
-        if element.tag == "br":
-            element.replace_with(Text("\n"))
-        elif not element.select_one("br, div, p") and not element.text.endswith("\n"):
+def detached(element: Element) -> Element:
+    """The element as a block of its own, which reads well away from its table or list."""
+    if element.tag in _PARTS:
+        _dissolve(element)
+    return Element("div", children=[element.extract()])
+
+
+def _dissolve(container: Element) -> None:
+    """Make plain blocks of a table or list and its own parts, but not of others inside it."""
+    parts = [container]
+    for part in parts:
+        if part.tag not in _CELLS:
+            parts += (child for child in part if isinstance(child, Element) and child.tag in _PARTS)
+        part.tag = "div"
+
+
+def _spell_out_line_breaks(code: Element) -> None:
+    for element in list(code.iter_elements(("br", "div", "p"))):
+        is_line = not element.select_one("br, div, p") and not element.text.endswith("\n")
+        element.tag = "span"
+        if is_line:
             element.append(Text("\n"))
-    block.text = block.text
 
 
 def _is_grid(table: Element) -> bool:
@@ -48,23 +68,48 @@ def _is_grid(table: Element) -> bool:
     return (
         table.attr("role") != "presentation"
         and not table.select_one(f"table, pre, {HEADINGS}")
-        and bool(table.select_one("td + td, th + td, td + th, th + th"))
+        and table.select_one(":is(td, th) + :is(td, th)") is not None
     )
 
 
 def _tidy_grid(table: Element) -> None:
-    for caption in table.select("caption"):
-        caption.tag = "p"
-        table.insert_before(caption)
     for element in table.select(_LINE_MAKERS):
         element.insert_before(Text(" "))
         element.insert_after(Text(" "))
         element.tag = "span"
+    for caption in table.select("caption"):
+        caption.tag = "p"
+        table.insert_before(caption)
+    rows = [cells for row in table.select("tr") if (cells := row.select("td, th"))]
+    if table.select_one("[colspan], [rowspan]") or len(set(map(len, rows))) > 1:
+        _square(rows)
 
 
-def _dissolve(table: Element) -> None:
-    parts = [table]
-    for part in parts:
-        if part.tag not in ("td", "th", "caption"):
-            parts += (child for child in part if isinstance(child, Element))
-        part.tag = "div"
+def _square(rows: list[list[Element]]) -> None:
+    """Put empty cells where spanning ones reached and where rows fall short, as Markdown needs."""
+    # One span may ask for a million cells, so the table may only grow in proportion.
+    spare = 10 * sum(map(len, rows))
+    covered: set[tuple[int, int]] = set()
+    lengths = []
+    for y, cells in enumerate(rows):
+        x = 0
+        for cell in cells:
+            while (y, x) in covered:
+                cell.insert_before(Element("td"))
+                x += 1
+            width, height = _take_span(cell, "colspan"), _take_span(cell, "rowspan")
+            if width * height - 1 <= spare:
+                spare -= width * height - 1
+                covered.update((y + down, x + on) for down in range(height) for on in range(width))
+            x += 1
+        lengths.append(x)
+    longest = max(lengths, default=0)
+    if longest * len(rows) - sum(lengths) <= spare:
+        for cells, length in zip(rows, lengths, strict=True):
+            for _ in range(longest - length):
+                cells[-1].insert_after(Element("td"))
+
+
+def _take_span(cell: Element, attribute: str) -> int:
+    digits = str(cell.attrs.pop(attribute, "")).strip()
+    return max(int(digits), 1) if digits.isdecimal() and len(digits) < 5 else 1

@@ -1,21 +1,64 @@
 """Writing a tree as GitHub-flavoured Markdown."""
 
 from ada_url import join_url
-from turbohtml import Element, Markdown
+from turbohtml import Element, Markdown, Text
 
 from crawlproj.content import layout
 
 _STYLE = Markdown(tables=Markdown.Tables(cell_blocks="text"))
+_ONE_LINE_MARKUP = "a, code, kbd, samp, b, strong, i, em"
+# Inline data can run to megabytes, and a script means nothing outside its page.
+_NO_ADDRESS = ("data:", "javascript:", "blob:")
+_NO_BREAK_SPACE = "&#160;"
 
 
 def to_markdown(root: Element, base: str) -> str:
+    """Links and images are made absolute against `base`. One without an address becomes text."""
     layout.simplify(root)
-    root.rewrite_links(lambda link: _absolute(link, base))
-    return root.to_markdown(_STYLE)
+    for block in list(root.iter_elements(("pre", "table", *layout.HEADING_TAGS))):
+        _free_from_inline_markup(block)
+    for link in list(root.iter_elements("a")):
+        _resolve_link(link, base)
+    for image in list(root.iter_elements("img")):
+        _resolve_image(image, base)
+    markdown = root.to_markdown(_STYLE)
+    # The renderer spells out some no-break spaces, which is noise unless the page itself did.
+    if _NO_BREAK_SPACE in markdown and _NO_BREAK_SPACE not in root.text:
+        return markdown.replace(_NO_BREAK_SPACE, "\xa0")
+    return markdown
 
 
-def _absolute(link: str, base: str) -> str:
+def _free_from_inline_markup(block: Element) -> None:
+    """Markdown's links and code spans would fold the block into one line."""
+    while wrapper := block.closest(_ONE_LINE_MARKUP):
+        href = wrapper.attr("href")
+        if href and block.tag in layout.HEADING_TAGS:
+            block.wrap_children(Element("a", {"href": href}))
+        wrapper.tag = "div"
+
+
+def _resolve_link(link: Element, base: str) -> None:
+    is_visible = link.text.strip() or link.select_one("img")
+    if is_visible and (address := _absolute(link.attr("href"), base)):
+        link.attrs["href"] = address
+        link.attrs.pop("title", None)
+    else:
+        link.tag = "span"
+
+
+def _resolve_image(image: Element, base: str) -> None:
+    # A lazily loaded image has a placeholder as its src.
+    if address := _absolute(image.attr("data-src") or image.attr("src"), base):
+        image.attrs["src"] = address
+    else:
+        image.replace_with(Text(image.attr("alt") or ""))
+
+
+def _absolute(reference: str | None, base: str) -> str | None:
+    if reference is None:
+        return None
     try:
-        return join_url(base, link)
+        address = join_url(base, reference)
     except ValueError:
-        return ""
+        return None
+    return None if address.startswith(_NO_ADDRESS) else address

@@ -1,6 +1,7 @@
 """What must happen to a page's source before an HTML parser is given it."""
 
 import re
+from html import escape
 
 from crawlproj.errors import Error, FetchError
 
@@ -16,13 +17,17 @@ _SELF_CLOSED = re.compile(
 )
 _XHTML_SIGN = re.compile(r"<\?xml|xmlns\s*=\s*.http://www\.w3\.org/1999/xhtml|DTD XHTML")
 _SELF_CLOSED_RAW_TEXT = re.compile(r"<(?:script|title|style|textarea|iframe)\b[^<>]*+(?<=/)>")
+_TEXT_AS_CDATA = re.compile(
+    r"(<(?:pre|code|p|div|td)\b[^<>]*+>[^<]*+)<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.DOTALL
+)
 
 
 def as_html(source: str) -> str:
-    """Give XHTML's `<script/>` and `<a/>` end tags, or they would swallow what follows them."""
+    """Respell XHTML as HTML, in which `<script/>` swallows what follows and CDATA is a comment."""
     if len(source) > MAX_TAGS and source.count("<") > MAX_TAGS:
         raise FetchError(Error.TOO_LARGE, f"the page has more than {MAX_TAGS:,} tags")
     source = source.removeprefix("\ufeff")
     if _XHTML_SIGN.search(source, 0, 1024) or _SELF_CLOSED_RAW_TEXT.search(source):
+        source = _TEXT_AS_CDATA.sub(lambda found: found[1] + escape(found[2]), source)
         return _SELF_CLOSED.sub(lambda tag: f"{tag[0][:-2]}></{tag[1]}>", source)
     return source

@@ -1,0 +1,218 @@
+"""How much content extraction keeps, how much furniture it leaves, and what it costs.
+
+    python -m benchmarks.extraction [--pages N]
+
+What counts as main text on each documentation site is model-labelled: an XPath for each generator,
+evaluated with lxml, which the extractor does not use. Markdown is scored as a reader gets it,
+rendered by markdown-it. The articles were labelled by the authors of their benchmark.
+"""
+
+import argparse
+import gzip
+import json
+import random
+import re
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from statistics import mean
+
+import lxml.html
+from markdown_it import MarkdownIt
+
+from crawlproj.content.extraction import Extractor
+from tests.needs import DEBIAN_DOCS, PUBLIC_DATA
+
+FORMATS = ("text", "markdown")
+URL = "https://example.org/docs/page.html"
+
+# For each package: the main text, and the navigation inside it. All the rest is navigation too.
+LABELS = {
+    "openjdk-17-doc": ("//main", "//nav"),
+    "postgresql-doc-15": ("//body", "//div[@class='navheader' or @class='navfooter']"),
+    "python3.11-doc": ("//div[@role='main']", "//a[@class='headerlink']"),
+    "apache2-doc": (
+        "//div[@id='page-content']",
+        "//div[@id='quickview' or @class='toplang' or @class='top'] | //a[@class='permalink']",
+    ),
+}
+HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
+BLOCKS = (
+    *HEADINGS,
+    *("p", "div", "pre", "br", "hr", "li", "ul", "ol", "dl", "dt", "dd", "blockquote"),
+    *("table", "caption", "tr", "td", "th", "section", "aside", "nav", "center", "summary"),
+)
+RENDERER = MarkdownIt("commonmark", {"maxNesting": 100}).enable(["table", "strikethrough"])
+
+
+def words(text):
+    return re.findall(r"\w+", text)
+
+
+def spaced_tree(html):
+    """A tree whose text has white space wherever a browser would break a line."""
+    tree = lxml.html.document_fromstring(
+        f"{html} <p>".encode(), lxml.html.HTMLParser(encoding="utf-8")
+    )
+    for element in tree.xpath("//head | //script | //style"):
+        element.drop_tree()
+    for element in tree.iter(*BLOCKS):
+        if element.tag != "br":
+            element.text = "\n" + (element.text or "")
+        element.tail = "\n" + (element.tail or "")
+    return tree
+
+
+def code_lines(text):
+    return [line.rstrip() for line in text.replace("\xa0", " ").splitlines() if line.strip()]
+
+
+def has_code(lines, block):
+    """Whether the block's lines follow each other, all moved sideways by the same margin."""
+    for start, line in enumerate(lines):
+        if line.endswith(block[0]):
+            margin = " " * (len(line) - len(block[0]))
+            if lines[start + 1 : start + len(block)] == [margin + rest for rest in block[1:]]:
+                return True
+    return False
+
+
+def phrase(element):
+    return f" {' '.join(words(element.text_content()))} "
+
+
+@dataclass
+class Score:
+    found: Counter = field(default_factory=Counter)
+    total: Counter = field(default_factory=Counter)
+
+    def add(self, measure, found, total=1):
+        self.found[measure] += found
+        self.total[measure] += total
+
+    def __getitem__(self, measure):
+        return self.found[measure] / self.total[measure]
+
+    def __str__(self):
+        return ", ".join(f"{name} {self[name]:.2%} of {n}" for name, n in self.total.items() if n)
+
+
+def score_page(score, html, output, format, labels):
+    main_path, navigation_path = labels
+    page = spaced_tree(html)
+    all_words = Counter(words(page.text_content()))
+    for element in page.xpath(navigation_path):
+        element.drop_tree()
+    if not page.xpath(main_path):
+        return  # a redirect or a splash page, outside the site's template
+    main = page.xpath(main_path)[0]
+
+    rendered = spaced_tree(RENDERER.render(output)) if format == "markdown" else None
+    text = output if rendered is None else rendered.text_content()
+    wanted, got = Counter(words(main.text_content())), Counter(words(text))
+    navigation = all_words - wanted
+    score.add("words", (wanted & got).total(), wanted.total())
+    score.add("navigation left", ((got - wanted) & navigation).total(), navigation.total())
+
+    running_text = f" {' '.join(words(text))} "
+    if rendered is None:
+        code = code_lines(text)
+        headings = {f" {' '.join(words(line))} " for line in re.split(r"\n\s*\n", text)}
+    else:
+        code = code_lines("\n".join(pre.text_content() for pre in rendered.iter("pre")))
+        headings = set(map(phrase, rendered.iter(*HEADINGS)))
+    for pre in main.iter("pre"):
+        if block := code_lines(pre.text_content()):
+            score.add("code blocks", has_code(code, block))
+    for heading in map(phrase, main.iter(*HEADINGS)):
+        if heading.strip():
+            score.add("headings", heading in headings)
+    for table in main.iter("table"):
+        if rows := [row for row in map(phrase, table.iter("tr")) if row.strip()]:
+            score.add("tables", all(row in running_text for row in rows))
+
+
+def sample_pages(folder, count, seed=0):
+    paths = sorted(path for path in folder.rglob("*.html") if not path.is_symlink())
+    for path in random.Random(seed).sample(paths, min(count, len(paths))):
+        body = path.read_bytes()
+        declared = re.search(rb"charset=\"?([\w-]+)", body[:2000])
+        yield body.decode(declared[1].decode() if declared else "utf-8", errors="replace")
+
+
+def score_docs(pages, format, labels):
+    """Shares kept. Code counts only with its indentation, a table only with every row whole."""
+    extractor, score = Extractor(format=format), Score()
+    for html in pages:
+        score_page(score, html, extractor.extract(html, URL), format, labels)
+    return score
+
+
+def posing_as_article(html):
+    """Some generators declare every page an article, which must not cost a manual its content."""
+    return re.sub("(?i)</head>", '<meta property="og:type" content="article"></head>', html)
+
+
+def labelled_articles(folder):
+    for name, label in json.loads((folder / "ground-truth.json").read_text()).items():
+        html = gzip.decompress((folder / "html" / f"{name}.html.gz").read_bytes()).decode()
+        yield html, label["articleBody"]
+
+
+def four_grams(text):
+    tokens = words(text)
+    return Counter(zip(tokens, tokens[1:], tokens[2:], tokens[3:], strict=False))
+
+
+def score_articles(articles):
+    """Precision and recall of word 4-grams, each averaged over pages, and their F1."""
+    extractor, precisions, recalls = Extractor(format="text"), [], []
+    for html, story in articles:
+        wanted, got = four_grams(story), four_grams(extractor.extract(html, URL))
+        shared = (wanted & got).total()
+        precisions.append(shared / (got.total() or 1))
+        recalls.append(shared / (wanted.total() or 1))
+    precision, recall = mean(precisions), mean(recalls)
+    return precision, recall, 2 * precision * recall / (precision + recall)
+
+
+def milliseconds_per_page(pages, format):
+    extractor = Extractor(format=format)
+    start = time.process_time()
+    for html in pages:
+        extractor.extract(html, URL)
+    return (time.process_time() - start) * 1000 / len(pages)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--pages", type=int, default=500, help="sample size for each site")
+    parser.add_argument("--seed", type=int, default=0, help="picks the sample")
+    options = parser.parse_args()
+
+    for package, labels in LABELS.items():
+        pages = list(sample_pages(DEBIAN_DOCS[package], options.pages, options.seed))
+        if not pages:
+            print(f"{package}: not installed")
+            continue
+        print(f"{package}: {len(pages)} pages of {mean(map(len, pages)) / 1000:.0f} KB")
+        for format in FORMATS:
+            cost = milliseconds_per_page(pages, format)
+            print(f"  {format:8} {cost:.2f} ms CPU, {score_docs(pages, format, labels)}")
+        score = score_docs(map(posing_as_article, pages), "text", labels)
+        print(f"  text, if declared an article: {score}")
+
+    if not (PUBLIC_DATA / "articles").exists():
+        print("articles: not installed")
+        return
+    articles = list(labelled_articles(PUBLIC_DATA / "articles"))
+    precision, recall, f1 = score_articles(articles)
+    cost = milliseconds_per_page([html for html, _ in articles], "text")
+    print(f"articles: {len(articles)} pages")
+    print(
+        f"  text     {cost:.2f} ms CPU, F1 {f1:.3f}, precision {precision:.3f}, recall {recall:.3f}"
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,32 @@
+"""The benchmark's measures, on samples of real pages."""
+
+import pytest
+
+from benchmarks import extraction as benchmark
+from tests import needs
+
+
+@pytest.mark.parametrize("format", benchmark.FORMATS)
+@pytest.mark.parametrize("package", benchmark.LABELS)
+def test_documentation(package, format):
+    pages = benchmark.sample_pages(needs.debian_docs(package), 60)
+    score = benchmark.score_docs(pages, format, benchmark.LABELS[package])
+    assert score["words"] >= 0.98
+    assert score["navigation left"] <= 0.05
+    for measure in ("code blocks", "headings", "tables"):
+        assert score.found[measure] >= 0.99 * score.total[measure], measure
+
+
+def test_articles():
+    *_, f1 = benchmark.score_articles(benchmark.labelled_articles(needs.public_data("articles")))
+    assert f1 >= 0.92
+
+
+def test_scoring_notices_losses_and_leftovers():
+    html = """<nav>home</nav><main><h1>Title</h1><pre>if a:\n  b</pre>
+        <table><tr><td>c<td>d</table></main>"""
+    score = benchmark.Score()
+    benchmark.score_page(score, html, "home\n\nif a:\nb\n\nc", "text", ("//main", "//nav"))
+    assert score["words"] == 4 / 6
+    assert score["navigation left"] == 1
+    assert score["code blocks"] == score["headings"] == score["tables"] == 0
