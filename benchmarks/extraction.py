@@ -26,6 +26,9 @@ from tests.needs import DEBIAN_DOCS, PUBLIC_DATA
 FORMATS = ("text", "markdown")
 URL = "https://example.org/docs/page.html"
 
+# The rules were settled before this site was first looked at. Do not tune them on it.
+HELD_OUT = "sqlite3-doc"
+
 # For each package: the main text, and the navigation inside it. All the rest is navigation too.
 LABELS = {
     "openjdk-17-doc": ("//main", "//nav"),
@@ -35,6 +38,7 @@ LABELS = {
         "//div[@id='page-content']",
         "//div[@id='quickview' or @class='toplang' or @class='top'] | //a[@class='permalink']",
     ),
+    HELD_OUT: ("//body", "(//div[@class='nosearch'])[1]"),
 }
 HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 BLOCKS = (
@@ -186,7 +190,7 @@ def milliseconds_per_page(pages, format):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--pages", type=int, default=500, help="sample size for each site")
+    parser.add_argument("--pages", type=int, default=800, help="sample size for each site")
     parser.add_argument("--seed", type=int, default=0, help="picks the sample")
     options = parser.parse_args()
 

@@ -36,4 +36,5 @@ DEBIAN_DOCS = {
     "postgresql-doc-15": Path("/usr/share/doc/postgresql-doc-15/html"),
     "python3.11-doc": Path("/usr/share/doc/python3.11/html"),
     "apache2-doc": Path("/usr/share/doc/apache2-doc/manual"),
+    "sqlite3-doc": Path("/usr/share/doc/sqlite3"),
 }

@@ -29,7 +29,7 @@ _TRIMMING_NAMES = Vocabulary(
 _RUNNING_TEXT = "pre, code, table, dl, p *"
 _NAMED_FOR_ITS_TOPIC = f"[id]:is(section:not([class]), .section, {HEADINGS})"
 # What a story may hold besides paragraphs, and its surroundings seldom do.
-_STRUCTURE = "pre, th, dd, :is(h2, h3) + p"
+_STRUCTURE = "th, dd, :is(h2, h3) + p"
 _MORE_PROSE = 1.3
 # In characters.
 _SENTENCE = 60
@@ -43,7 +43,8 @@ def is_declared(document: Document) -> bool:
 def story(root: Element) -> Element:
     """Prune the tree in place, and return the element that holds the story."""
     remove_unless_content(_trimmings(root), root)
-    core = root.main_content()
+    # Code marks a manual, where signatures and lists of links are content.
+    core = None if root.select_one("pre, code") else root.main_content()
     if core is None:
         return root
     core = _widened(core, root)
@@ -73,14 +74,10 @@ def _widened(core: Element, root: Element) -> Element:
 
 
 def _continues(part: Element, whole: Element) -> bool:
-    def has_more(selector: str) -> bool:
-        return len(whole.select(selector)) > len(part.select(selector))
-
-    return (
-        has_more("pre")
-        or _prose(whole) > _MORE_PROSE * _prose(part)
-        or (has_more(_STRUCTURE) and size(whole) < 2 * size(part))
-    )
+    if _prose(whole) > _MORE_PROSE * _prose(part):
+        return True
+    has_more_structure = len(whole.select(_STRUCTURE)) > len(part.select(_STRUCTURE))
+    return has_more_structure and size(whole) < 2 * size(part)
 
 
 def _prose(element: Element) -> int:
@@ -89,7 +86,7 @@ def _prose(element: Element) -> int:
 
 def _teasers(core: Element) -> Iterator[Element]:
     for element in core.select("aside, footer, form, ul, div"):
-        if element.closest("table, dl, blockquote") or element.select_one(f"code, {_STRUCTURE}"):
+        if element.closest("table, dl, blockquote") or element.select_one(_STRUCTURE):
             continue
         if element.tag in ("footer", "form") or is_mostly_links(element):
             yield element

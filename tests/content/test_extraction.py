@@ -96,8 +96,13 @@ def test_article_is_narrowed_to_its_story():
 
 def test_article_in_parts_keeps_them_all():
     parts = "".join(f"<div><div><p>Part{n} {PROSE * 6}</p></div></div>" for n in range(3))
-    text = extract(f"{ARTICLE}<div>{parts}</div><div><pre>code</pre></div>")
-    assert all(word in text for word in ("Part0", "Part1", "Part2", "code"))
+    text = extract(f"{ARTICLE}<div>{parts}</div>")
+    assert all(word in text for word in ("Part0", "Part1", "Part2"))
+
+
+def test_manual_that_calls_itself_an_article_is_not_narrowed():
+    html = f"{ARTICLE}<div><p>{PROSE * 20}</div><div><pre>f()</pre><ul><li>{LINKS}</ul></div>"
+    assert extract(html).endswith("f()\n\n- Home About Blog")
 
 
 def test_text_layout():
