@@ -7,7 +7,7 @@ any number of idle connections, and it costs more CPU than all the rest of a fet
 import asyncio
 import re
 
-from aiohttp import ClientError, StreamReader
+from aiohttp import EMPTY_PAYLOAD, ClientError, StreamReader
 from aiohttp.client_proto import ResponseHandler
 from aiohttp.http import HttpProcessingError, RawResponseMessage
 
@@ -17,7 +17,8 @@ from crawlproj.net.heads import tidy_response_head
 MAX_HEAD_SIZE = 256 * 1024  # As in Chromium.
 
 _END_OF_HEAD = re.compile(rb"\n\r?\n")
-_READ_BUFFER_SIZE = 256 * 1024
+# More than one turn of the loop brings in. A paused parser takes a close for a cut-off body.
+_READ_BUFFER_SIZE = 8 * 1024 * 1024
 
 
 class Connection(ResponseHandler):
@@ -30,7 +31,7 @@ class Connection(ResponseHandler):
         self._partial_head: bytes | None = None
         self._body: StreamReader | None = None
         self._in_use = False
-        self._was_reset = False
+        self._cut_off = False
 
     def send(self, request: bytes, *, head_only: bool = False) -> None:
         self.answered = False
@@ -51,7 +52,7 @@ class Connection(ResponseHandler):
 
     async def read_head(self) -> RawResponseMessage:
         try:
-            head, self._body = await self.read()
+            head, _ = await self.read()
         except HttpProcessingError:
             raise FetchError(Error.DECODING, "the response's headers are malformed") from None
         except (ClientError, OSError):
@@ -63,15 +64,15 @@ class Connection(ResponseHandler):
     async def read_body(self, head: RawResponseMessage, max_size: int) -> bytes:
         body = self._body
         assert body is not None
-        if body.at_eof():
+        if body is EMPTY_PAYLOAD:
             return b""
         chunks: list[bytes] = []
         size = 0
         declared = int(head.headers.get("Content-Length", 0))
         try:
             while max(size, declared) <= max_size:
-                if self._was_reset:
-                    raise ConnectionResetError
+                if self._cut_off:
+                    raise ConnectionError
                 if body.at_eof():
                     return b"".join(chunks)
                 chunks.append(await body.readany())
@@ -107,10 +108,19 @@ class Connection(ResponseHandler):
                 self.set_exception(error)
 
     def connection_lost(self, exc: BaseException | None) -> None:
-        # aiohttp takes any close, even a reset, for the proper end of a body without a length.
         body = self._body
-        self._was_reset = isinstance(exc, ConnectionError) and not (body is None or body.is_eof())
+        unfinished = body is not None and not body.is_eof()
         super().connection_lost(exc)
+        if body is not None and unfinished:
+            # aiohttp takes a reset for the proper end of a body without a length, and after a
+            # malformed chunk it leaves the reader waiting.
+            self._cut_off = isinstance(exc, ConnectionError) or not body.is_eof()
+            body.feed_eof()
+
+    def feed_data(self, data: tuple[RawResponseMessage, StreamReader], size: int = 0) -> None:
+        if self._body is None:
+            self._body = data[1]
+        super().feed_data(data, size)
 
     def _head_received(self, earlier: bytes, data: bytes) -> None:
         """Hold the head back until it is whole, so that it can be measured and tidied."""

@@ -61,6 +61,9 @@ def read_proxy_file(path: Path) -> list[str]:
     for number, line in enumerate(text.split("\n"), 1):
         if entry := _COMMENT.sub("", line).strip():
             try:
+                # A title such as "Proxies" would pass for a host on port 80.
+                if not any(mark in entry for mark in ":."):
+                    raise InputError("not a proxy; give host:port, or start a comment with #")
                 proxies.append(parse_proxy(entry))
             except InputError as error:
                 raise InputError(f"{path}, line {number}: {error}") from None
