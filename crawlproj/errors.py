@@ -34,3 +34,7 @@ class InputError(Exception):
 
 class OutputError(Exception):
     """The job's output could not be written. The message is one line."""
+
+
+class CrawlFailed(Exception):
+    """The crawl cannot go on for now. The message is one line."""

@@ -1,9 +1,9 @@
 """Writing a tree as GitHub-flavoured Markdown."""
 
-from ada_url import join_url
 from turbohtml import Element, Markdown, Text
 
 from crawlproj.content import layout
+from crawlproj.frontier.urls import parse
 
 _STYLE = Markdown(tables=Markdown.Tables(cell_blocks="text"))
 _ONE_LINE_MARKUP = "a, code, kbd, samp, b, strong, i, em"
@@ -57,8 +57,5 @@ def _resolve_image(image: Element, base: str) -> None:
 def _absolute(reference: str | None, base: str) -> str | None:
     if reference is None:
         return None
-    try:
-        address = join_url(base, reference)
-    except ValueError:
-        return None
-    return None if address.startswith(_NO_ADDRESS) else address
+    url = parse(reference, base)
+    return None if url is None or url.href.startswith(_NO_ADDRESS) else str(url.href)

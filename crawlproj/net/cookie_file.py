@@ -5,10 +5,10 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from ada_url import URL
 from w3lib.encoding import html_to_unicode
 
 from crawlproj.errors import InputError
+from crawlproj.frontier.urls import parse
 
 _COLUMNS = "domain, subdomains, path, secure, expiry, name, value"
 _LINE_END = re.compile(r"\r*\n|\r")
@@ -77,13 +77,10 @@ def _host(field: str) -> str:
     host = field.removeprefix(".")
     if host.count(":") > 1 and not host.startswith("["):  # curl writes IPv6 without brackets.
         host = f"[{host}]"
-    try:
-        url = URL(f"http://{host}")
-    except ValueError:
-        url = None
+    url = parse(f"http://{host}")
     if url is None or url.pathname != "/":
         raise ValueError("the first field must be a host name, such as example.org")
-    return url.hostname.strip("[]")
+    return str(url.hostname).strip("[]")
 
 
 def _expiry(field: str) -> float | None:

@@ -5,7 +5,7 @@ from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 
-from ada_url import URL
+from crawlproj.frontier.urls import origin_of, resolve
 
 MAX_REDIRECTS = 10
 MAX_CACHED_BYTES = 64 * 2**20
@@ -46,19 +46,14 @@ async def follow_redirects(request: Subrequest, fetch: Fetch) -> Subresponse | N
 
 def _redirected(request: Subrequest, response: Subresponse) -> Subrequest | None:
     location = next((value for name, value in response.headers if name.lower() == "location"), "")
-    try:
-        target = URL(location, base=request.url)
-    except ValueError:
+    if not location or not (target := resolve(location, request.url)):
         return None
-    if not location or target.protocol not in ("http:", "https:"):
-        return None
-    target.hash = ""
-    dropped = set() if target.origin == URL(request.url).origin else {"authorization", "referer"}
+    dropped = set() if origin_of(target) == origin_of(request.url) else {"authorization", "referer"}
     if response.status == 303 or (response.status < 303 and request.method == "POST"):
         request = replace(request, method="GET", body=b"")
         dropped.add("content-type")
     headers = [(name, value) for name, value in request.headers if name.lower() not in dropped]
-    return replace(request, url=target.href, headers=headers)
+    return replace(request, url=target, headers=headers)
 
 
 class ScriptCache:

@@ -1,0 +1,26 @@
+"""Scrapy's extensions, less what the crawler does in its own way."""
+
+from typing import Self
+
+from scrapy import signals
+from scrapy.crawler import Crawler
+from scrapy.extensions import closespider, corestats
+
+
+class CoreStats(corestats.CoreStats):
+    """The pipeline and the spider keep the two counts that would cost a signal for each page."""
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        extension = super().from_crawler(crawler)
+        crawler.signals.disconnect(extension.item_scraped, signals.item_scraped)
+        crawler.signals.disconnect(extension.response_received, signals.response_received)
+        return extension
+
+
+class CloseSpider(closespider.CloseSpider):
+    """The store keeps CLOSESPIDER_PAGECOUNT, exactly and over all runs."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        super().__init__(crawler)
+        self.close_on["pagecount"] = 0

@@ -1,0 +1,395 @@
+"""One worker's share of the frontier: the tickets in hand, and which may go now.
+
+The life of a URL: the store grants its ticket, which waits in its host's queue. `next` starts
+it, with a turn at the host's gate. The turn ends with the download. The ticket is then settled,
+given back, or set aside and put back for a retry. A batch takes the result to the store.
+
+Invariants:
+- No request starts without a turn, and no turn is given without a lease on the gate.
+- A gate with a delay gives no turn until that long after its last request was written.
+- Each ticket leaves through `settle` or `give_back`, once.
+- Only gates that are ready, or nearly, are held; the store keeps all the others.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from heapq import heappop, heappush
+from itertools import count
+
+from crawlproj.frontier.hosts import Gate, Host, Turn
+from crawlproj.frontier.messages import (
+    Batch,
+    GateInfo,
+    Grant,
+    HostInfo,
+    Outcome,
+    RobotsFile,
+    Skip,
+    Ticket,
+)
+from crawlproj.frontier.politeness import TICKETS_PER_CONNECTION, UNRESOLVED, Pace, Politeness
+from crawlproj.frontier.robots import Robots
+from crawlproj.frontier.robots_cache import RobotsCache
+from crawlproj.frontier.urls import origin_of, path_of
+
+HORIZON = 0.25
+"""Tickets are claimed this long before their gate opens."""
+_LONGEST_HOLD = 5.0
+_ERRAND = (float("-inf"), 0)
+
+
+@dataclass(slots=True)
+class Start:
+    """A ticket that may go. Without a turn, no request may be made for it."""
+
+    ticket: Ticket
+    host: Host
+    url: str
+    turn: Turn | None
+    error: Exception | None = None
+    """Why its origin cannot be reached."""
+
+
+@dataclass(slots=True)
+class Question:
+    """The host is held back until its address, or this URL's robots.txt, is known."""
+
+    host: Host
+    ticket: Ticket
+    url: str
+
+
+class Frontier:
+    def __init__(
+        self,
+        politeness: Politeness,
+        robots: RobotsCache,
+        *,
+        obey_robots: bool = True,
+        needs_request: Callable[[Ticket], bool] | None = None,
+    ) -> None:
+        self._politeness = politeness
+        self.robots = robots
+        self._obey_robots = obey_robots
+        self._needs_request = needs_request
+        self._gates: dict[str, Gate] = {}
+        self._hosts: dict[str, Host] = {}
+        self._ready: list[tuple[tuple[float, int], int, Gate]] = []
+        self._sleeping: list[tuple[float, int, Gate]] = []
+        self._versions = count(1)
+        self._connections = 0
+        self._started = 0
+        self._in_hand = 0
+        """About how many tickets could go now, or are under way."""
+        self._workers = 1
+        limit = politeness.connections
+        self._window = 1 if limit == 1 else limit * TICKETS_PER_CONNECTION
+        self.stopping = False
+        """No more tickets start, but errands of those that have started still go."""
+        self.outgoing = Batch()
+        self.needs_store_at = float("inf")
+        """When the next batch should leave if no connection is to stand idle."""
+
+    # Starting
+
+    def next(self, now: float) -> Start | Question | None:
+        sleeping, ready = self._sleeping, self._ready
+        while sleeping and sleeping[0][0] <= now:
+            _, version, gate = heappop(sleeping)
+            if version == gate.version:
+                self._schedule(gate)
+        while ready and self._connections < self._politeness.connections:
+            if self.is_crowded and ready[0][0] is not _ERRAND:
+                break
+            _, version, gate = heappop(ready)
+            if version == gate.version and (work := self._take(gate, now)):
+                return work
+        return None
+
+    @property
+    def is_crowded(self) -> bool:
+        """Responses that wait for the spider take memory, so they are bounded too."""
+        return self._started >= 2 * self._politeness.connections
+
+    def wakes_at(self) -> float | None:
+        return self._sleeping[0][0] if self._sleeping else None
+
+    def _schedule(self, gate: Gate) -> None:
+        gate.version = next(self._versions)
+        if not gate.leased:
+            return
+        if gate.errands:
+            heappush(self._ready, (_ERRAND, gate.version, gate))
+        elif host := _best_host(gate):
+            first = host.queue[0]
+            heappush(self._ready, ((first.rank, first.id), gate.version, gate))
+
+    def _take(self, gate: Gate, now: float) -> Start | Question | None:
+        if gate.errands:
+            if turn := self._turn(gate, now):
+                gate.errands.popleft()(turn)
+                self._schedule(gate)
+            return None
+        host = _best_host(gate)
+        if host is None or self.stopping:
+            return None
+        ticket = host.queue[0]
+        url = host.address(ticket)
+        start = Start(ticket, host, url, None)
+        if self._needs_request is None or self._needs_request(ticket):
+            rules = self.robots.get(origin_of(url), now)
+            if gate.name[0] == UNRESOLVED or (rules is None and self._needs_robots(ticket)):
+                host.checks += 1
+                self._schedule(gate)
+                return Question(host, ticket, url)
+            if isinstance(rules, Exception):
+                start.error = rules
+            elif not names_sitemaps(ticket):
+                if rules and self._obey_robots:
+                    gate.pace.ask_for(rules.delay, now)
+                    if not rules.allows(path_of(url)):
+                        self._begin(host)
+                        self.settle(host, Outcome(ticket, skip=Skip.ROBOTS), now)
+                        return None
+                gate.vetted = True
+                start.turn = self._turn(gate, now)
+                if start.turn is None:
+                    return None
+        self._begin(host)
+        return start
+
+    def _needs_robots(self, ticket: Ticket) -> bool:
+        return self._obey_robots or names_sitemaps(ticket)
+
+    def _begin(self, host: Host) -> None:
+        host.queue.popleft()
+        self._started += 1
+        self._schedule(host.gate)
+
+    def _turn(self, gate: Gate, now: float) -> Turn | None:
+        pace = gate.pace
+        most = pace.rule.concurrency // self._workers if self._is_shared(gate) else 0
+        if gate.starting or gate.connections >= (most or pace.rule.concurrency):
+            return None
+        if pace.ready_at > now:
+            heappush(self._sleeping, (pace.ready_at, gate.version, gate))
+            return None
+        gate.connections += 1
+        gate.starting = pace.delay > 0
+        self._connections += 1
+        return Turn(gate)
+
+    def _is_shared(self, gate: Gate) -> bool:
+        return not gate.pace.delay and 1 < self._workers <= gate.pace.rule.concurrency
+
+    def ask_turn(self, gate_name: str, host: str, errand: Callable[[Turn], None]) -> Gate:
+        """Have `errand` called when the gate lets a request without a ticket through."""
+        gate = self._gate(gate_name, host)
+        gate.errands.append(errand)
+        self._schedule(gate)
+        if not gate.leased:
+            self.needs_store_at = 0.0
+        return gate
+
+    # During the request
+
+    def sending(self, turn: Turn, now: float) -> bool:
+        """False if the gate has closed while the connection was being made."""
+        gate = turn.gate
+        if now < gate.pace.paused_until or not gate.leased:
+            return False
+        turn.sent_at = now
+        gate.pace.sent(now)
+        if gate.starting:
+            gate.starting = False
+            self._schedule(gate)
+        return True
+
+    def end_turn(self, turn: Turn) -> None:
+        if not turn.over:
+            turn.over = True
+            gate = turn.gate
+            gate.starting = gate.starting and turn.sent_at is not None
+            gate.connections -= 1
+            self._connections -= 1
+            self._schedule(gate)
+
+    def pause(self, gate: Gate, seconds: float | None, now: float) -> None:
+        gate.pace.pause(seconds, now)
+        self.needs_store_at = 0.0
+
+    def gates(self) -> list[Gate]:
+        return list(self._gates.values())
+
+    def host(self, name: str) -> Host | None:
+        return self._hosts.get(name)
+
+    # Questions
+
+    def learn_robots(self, file: RobotsFile, gate_name: str, now: float) -> tuple[Robots, bool]:
+        """Also says whether the file slows the crawl."""
+        self.outgoing.robots.append(file)
+        rules = self.robots.add(file)
+        gate = self._gates.get(gate_name)
+        slower = bool(gate and self._obey_robots and gate.pace.ask_for(rules.delay, now))
+        if slower:
+            self.needs_store_at = 0.0
+        return rules, slower
+
+    def learn_gate(self, host: Host, gate_name: str) -> None:
+        """The host's tickets go back, to be claimed again under the gate of its address."""
+        host.info.gate = gate_name
+        host.changed = True
+        self._give_back_queue(host)
+
+    def resume(self, host: Host, now: float) -> None:
+        """One of the host's checks is over."""
+        host.checks -= 1
+        if host.is_resting(now):
+            self._give_back_queue(host)
+        self._schedule(host.gate)
+
+    # Ending
+
+    def settle(self, host: Host, outcome: Outcome, now: float) -> None:
+        self.outgoing.outcomes.append(outcome)
+        host.tickets -= 1
+        self.set_aside(host, now)
+
+    def set_aside(self, host: Host, now: float) -> None:
+        """A started ticket makes room for others. Unless settled, it is put or given back."""
+        self._started -= 1
+        gate = host.gate
+        gate.load -= 1
+        self._in_hand -= 1
+        if gate.load <= self._most_tickets(gate) // 2 and self._in_hand <= self._window // 2:
+            due = max(now, gate.pace.ready_at - HORIZON / 2)
+            self.needs_store_at = min(self.needs_store_at, due)
+
+    def put_back(self, host: Host, ticket: Ticket, now: float) -> None:
+        if host.is_resting(now):
+            self.give_back(host, ticket)
+        else:
+            host.queue.appendleft(ticket)
+            host.gate.load += 1
+            self._schedule(host.gate)
+
+    def give_back(self, host: Host, ticket: Ticket) -> None:
+        self.outgoing.returned.append(ticket)
+        host.tickets -= 1
+        self.needs_store_at = 0.0
+
+    def _give_back_queue(self, host: Host, keep: int = 0) -> None:
+        while len(host.queue) > keep:
+            host.gate.load -= 1
+            self.give_back(host, host.queue.pop())
+
+    # The store
+
+    def take_batch(self, now: float, *, leaving: bool = False) -> Batch:
+        """Everything since the last batch. Hosts and gates with nothing left are let go."""
+        self._in_hand = 0
+        batch = self.outgoing
+        for gate in list(self._gates.values()):
+            pace = gate.pace
+            for host in list(gate.hosts):
+                unusable = pace.ready_at > now + _LONGEST_HOLD or not gate.leased
+                if unusable or pace.delay:
+                    self._give_back_queue(host, 0 if unusable else self._most_tickets(gate))
+                if host.changed:
+                    host.changed = False
+                    batch.hosts.append(_copy(host.info))
+                if not (host.tickets or host.checks):
+                    gate.hosts.remove(host)
+                    del self._hosts[host.info.name]
+            held = bool(gate.hosts or gate.errands or gate.connections) and not leaving
+            if gate.leased:
+                self._report(gate, held, now)
+            if held:
+                batch.load[gate.name] = gate.load
+                # A gate that cannot go must not keep others from getting tickets.
+                if pace.ready_at <= now + HORIZON:
+                    stalled = any(host.checks for host in gate.hosts)
+                    most = TICKETS_PER_CONNECTION if stalled else gate.load
+                    self._in_hand += min(gate.load, most)
+            else:
+                gate.leased = False
+                del self._gates[gate.name]
+        batch.want = 0 if leaving or self.stopping else max(0, self._window - self._in_hand)
+        batch.known_robots = self.robots
+        batch.leaving = leaving
+        self.outgoing = Batch()
+        self.needs_store_at = float("inf")
+        return batch
+
+    def _report(self, gate: Gate, held: bool, now: float) -> None:
+        pace = gate.pace
+        shared = gate.vetted and self._is_shared(gate)
+        # While the lease lasts, the store needs only what a successor could not work out.
+        news = (pace.delay, pace.paused_until, shared)
+        if news != gate.reported or not held:
+            gate.reported = news
+            ready_at = max(pace.ready_at, now + pace.delay) if gate.starting else pace.ready_at
+            info = GateInfo(gate.name, replace(pace.state), ready_at, held, pace.delay, shared)
+            self.outgoing.gates.append(info)
+
+    def accept(self, grant: Grant) -> None:
+        self._workers = grant.workers
+        self._in_hand += len(grant.tickets)
+        for file in grant.robots:
+            self.robots.add(file)
+        for info in grant.hosts:
+            if info.name not in self._hosts:
+                gate = self._gate(info.gate, info.name)
+                self._hosts[info.name] = host = Host(info, gate)
+                gate.hosts.append(host)
+        for ticket in grant.tickets:
+            host = self._hosts[ticket.host]
+            host.tickets += 1
+            if host.changed and (host.info.rest_until or host.info.gate != host.gate.name):
+                # It was rested or moved while the batch was under way.
+                self.give_back(host, ticket)
+            else:
+                host.queue.append(ticket)
+                host.gate.load += 1
+        for lease in grant.gates:
+            gate = self._gates.get(lease.name) or self._gate(lease.name, lease.name)
+            gate.leased = lease.held
+            gate.vetted = gate.vetted or lease.shared
+            gate.pace.adopt(lease.state, lease.ready_at)
+        for gate in {self._gates[news.name] for news in grant.gates} | {
+            self._hosts[info.name].gate for info in grant.hosts
+        }:
+            self._schedule(gate)
+        if grant.more:
+            self.needs_store_at = 0.0
+
+    def _gate(self, name: str, host: str) -> Gate:
+        rule = self._politeness.rule_for(host)
+        gate = self._gates.get(name)
+        if gate is None:
+            gate = self._gates[name] = Gate(name, Pace(self._politeness, rule))
+        gate.pace.obey(rule)
+        return gate
+
+    def _most_tickets(self, gate: Gate) -> int:
+        return min(self._politeness.most_tickets(gate.pace.rule, gate.pace.state), self._window)
+
+
+def names_sitemaps(ticket: Ticket) -> bool:
+    """Whether the ticket stands for the sitemaps that a robots.txt names."""
+    return "sitemap" in ticket.extra and ticket.url.endswith("/robots.txt")
+
+
+def _best_host(gate: Gate) -> Host | None:
+    best = None
+    for host in gate.hosts:
+        if host.queue and not host.checks:
+            first = host.queue[0]
+            if best is None or (first.rank, first.id) < (best.queue[0].rank, best.queue[0].id):
+                best = host
+    return best
+
+
+def _copy(info: HostInfo) -> HostInfo:
+    return replace(info, state=replace(info.state, answered=list(info.state.answered)))

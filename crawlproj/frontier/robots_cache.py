@@ -1,0 +1,54 @@
+"""The robots.txt rules of the origins that were used last."""
+
+from collections import OrderedDict
+from dataclasses import dataclass
+
+from crawlproj.frontier.messages import RobotsFile
+from crawlproj.frontier.robots import Robots
+
+LIFETIME = 24 * 3600.0
+_UNREACHABLE_LIFETIME = 600.0
+_ENTRY_WEIGHT = 600
+
+
+@dataclass(slots=True)
+class Access:
+    """What an origin permits, or else why it could not be asked."""
+
+    rules: Robots | Exception
+    expires_at: float
+    weight: int = _ENTRY_WEIGHT
+
+
+class RobotsCache:
+    def __init__(self, user_agent: str, capacity: int = 8_000_000) -> None:
+        self._user_agent = user_agent
+        self._room = capacity
+        self._origins: OrderedDict[str, Access] = OrderedDict()
+
+    def __contains__(self, origin: object) -> bool:
+        return origin in self._origins
+
+    def get(self, origin: str, now: float) -> Robots | Exception | None:
+        access = self._origins.get(origin)
+        if access is None or access.expires_at <= now:
+            return None
+        self._origins.move_to_end(origin)
+        return access.rules
+
+    def add(self, file: RobotsFile) -> Robots:
+        rules = Robots.parse(file.body, self._user_agent)
+        weight = _ENTRY_WEIGHT + len(file.body)
+        self._put(file.origin, Access(rules, file.fetched_at + LIFETIME, weight))
+        return rules
+
+    def add_unreachable(self, origin: str, error: Exception, now: float) -> None:
+        self._put(origin, Access(error, now + _UNREACHABLE_LIFETIME))
+
+    def _put(self, origin: str, access: Access) -> None:
+        if replaced := self._origins.pop(origin, None):
+            self._room += replaced.weight
+        self._origins[origin] = access
+        self._room -= access.weight
+        while self._room < 0 and len(self._origins) > 1:
+            self._room += self._origins.popitem(last=False)[1].weight

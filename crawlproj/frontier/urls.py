@@ -1,0 +1,149 @@
+"""URLs as the WHATWG standard writes them, and which of them are the same page.
+
+Every URL past this module is absolute, http or https, and has no fragment and no login.
+"""
+
+import re
+from functools import lru_cache
+from urllib.parse import quote
+
+from upa_url import URL
+from xxhash import xxh3_128_digest
+
+_ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}")
+_RESERVED = frozenset(":/?#[]@!$&'()*+,;=%")
+_PATH_SESSION = re.compile(r";jsessionid=[^/;]*", re.IGNORECASE)
+# Names that a site could also use for content count as sessions only with a long value.
+_NOISE_PARAMETER = re.compile(
+    r"(?:utm_\w+|gclid|gclsrc|dclid|gbraid|wbraid|fbclid|msclkid|yclid|twclid|ttclid|igshid"
+    r"|mc_cid|mc_eid|_ga|_gl|_hsenc|_hsmi|mkt_tok|phpsessid|jsessionid|aspsessionid\w*"
+    r"|cfid|cftoken|oscsid|zenid)(?:=|$)|(?:sid|sessid|session_?id)=[\w-]{16,}$",
+    re.IGNORECASE,
+)
+_NON_ASCII = re.compile(r"[^\x00-\x7f]")
+_DEPENDS_ON_PAGE = re.compile(r"[\x00- ?#]|$|.*[\t\n\r]|https?:(?!//)", re.IGNORECASE)
+
+
+def parse(reference: str, base: str | None = None) -> URL | None:
+    """The URL standard's parser, for any scheme; None where it fails."""
+    try:
+        return URL.parse(reference, base)
+    except TypeError:  # A lone surrogate, which the standard reads as U+FFFD.
+        return URL.parse(
+            reference.encode("utf-16", "surrogatepass").decode("utf-16", "replace"), base
+        )
+
+
+def resolve(reference: str, base: str | None = None, codec: str = "utf-8") -> str | None:
+    """The URL to request for a link on a page in `codec`, or None if there is none."""
+    if codec != "utf-8" and not reference.isascii():
+        reference = _with_encoded_query(reference, codec)
+    url = parse(reference, base)
+    if url is None:
+        return None
+    href: str = url.href
+    if not href.startswith(("http://", "https://")):
+        return None
+    if "@" in href:
+        url.username = url.password = ""
+        href = url.href
+    return href.partition("#")[0]
+
+
+def _with_encoded_query(reference: str, codec: str) -> str:
+    def encoded(character: re.Match[str]) -> str:
+        return quote(character[0].encode(codec, "xmlcharrefreplace"), safe="")
+
+    path, mark, query = reference.partition("#")[0].partition("?")
+    return path + mark + _NON_ASCII.sub(encoded, query)
+
+
+class _FolderLinks(dict[str, str | None]):
+    """What references resolve to from any page of one folder."""
+
+    base: str
+    codec: str
+
+    def __missing__(self, reference: str) -> str | None:
+        url = resolve(reference, self.base, self.codec)
+        if not _DEPENDS_ON_PAGE.match(reference):
+            self[reference] = url
+        return url
+
+
+class LinkResolver:
+    """Resolves a page's links at once, remembering those that its neighbours share."""
+
+    def __init__(self, capacity: int = 40_000) -> None:
+        self._capacity = capacity
+        self._folders: dict[tuple[str, str], _FolderLinks] = {}
+        self._size = 0
+
+    def resolve_all(self, references: list[str], base: str, codec: str = "utf-8") -> list[str]:
+        """The distinct URLs, in order."""
+        if self._size > self._capacity:
+            self._folders.clear()
+            self._size = 0
+        folder = (base.partition("?")[0].rpartition("/")[0], codec)
+        known = self._folders.get(folder)
+        if known is None:
+            known = self._folders[folder] = _FolderLinks()
+            self._size += 4
+        known.base, known.codec = base, codec
+        before = len(known)
+        # The "#" stays, or white space before it would be trimmed as if it ended the link.
+        urls = {known[ref[: ref.find("#") + 1] if "#" in ref else ref]: None for ref in references}
+        self._size += len(known) - before
+        urls.pop(None, None)
+        return list(urls)  # type: ignore[arg-type]
+
+
+def host_of(url: str) -> str:
+    """The name, with the port unless it is the scheme's default."""
+    return url.split("/", 3)[2]
+
+
+def origin_of(url: str) -> str:
+    return url[: url.index("/", 8)]
+
+
+def path_of(url: str) -> str:
+    """The path with the query."""
+    return url[url.index("/", 8) :]
+
+
+@lru_cache(maxsize=4096)
+def name_of(host: str) -> str:
+    """The host without its port."""
+    return host if host.endswith("]") else host.rsplit(":", 1)[0]
+
+
+def with_scheme(url: str, scheme: str) -> str:
+    respelled = scheme + url[url.index(":") :]
+    return resolve(respelled) or respelled
+
+
+def identity(url: str) -> str:
+    """The same text for every spelling of one page."""
+    text = url[url.index("/") + 2 :]
+    if "%" in text:
+        text = _ESCAPE.sub(_plain_escape, text)
+    if "?" not in text and ";" not in text:
+        return text
+    path, _, query = text.partition("?")
+    path = _PATH_SESSION.sub("", path)
+    kept = [pair for pair in query.split("&") if pair and not _NOISE_PARAMETER.match(pair)]
+    kept.sort(key=lambda pair: pair.partition("=")[0])
+    return f"{path}?{'&'.join(kept)}" if kept else path
+
+
+def _plain_escape(escape: re.Match[str]) -> str:
+    character = chr(int(escape[0][1:], 16))
+    return (
+        character if " " < character < "\x7f" and character not in _RESERVED else escape[0].upper()
+    )
+
+
+def fingerprint(url: str, variant: str = "") -> bytes:
+    """128 bits for a page. A `variant` sets a request apart from others for the same URL."""
+    return xxh3_128_digest(f"{identity(url)} {variant}".encode())

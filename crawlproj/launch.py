@@ -1,0 +1,80 @@
+"""Runs a SiteSpider from the command line: one-line errors, signals and the exit code."""
+
+import asyncio
+import gc
+import os
+import signal
+import sys
+from types import FrameType
+from typing import Any
+
+from scrapy import Spider
+from scrapy.crawler import Crawler, CrawlerProcessBase
+
+from crawlproj.console import Console
+from crawlproj.errors import InputError
+from crawlproj.options import suggestion
+from crawlproj.run.crawl import EXPECTED_ERRORS, Crawl
+from crawlproj.run.ending import resume_command
+from crawlproj.run.team import COMMAND, is_helper
+from crawlproj.seeds import without_login
+from crawlproj.spiders.site import SiteSpider
+
+
+def is_site_spider(spider: type[Spider]) -> bool:
+    return issubclass(spider, SiteSpider)
+
+
+def unknown_spider(name: str, known: list[str]) -> int:
+    instead = suggestion(name, known) or " To crawl a URL: crawl site -a seed=URL"
+    Console().print(f"Error: there is no spider {without_login(name)}.{instead}")
+    return 2
+
+
+def run_site_spider(
+    process: CrawlerProcessBase, spider: type[Spider], command: str, arguments: dict[str, Any]
+) -> int:
+    # Scrapy has taken the command's name out of the arguments.
+    process.settings.set(COMMAND, [command, *sys.argv[1:]], "cmdline")
+    crawler = process.create_crawler(spider)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, frame: _interrupt(crawler, number, frame))
+    # What is loaded by now stays, and a crawl makes little cyclic garbage for its size.
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 20)
+    running: Any = process.crawl(crawler, **arguments)
+    process.start(install_signal_handlers=False)
+    error = running.exception() if isinstance(running, asyncio.Future) else None
+    if isinstance(error, EXPECTED_ERRORS):
+        if not is_helper():
+            Console().print(f"Error: {error}")
+        return 2 if isinstance(error, InputError) else 1
+    if error:
+        raise error
+    crawl = _crawl(crawler)
+    return crawl.exit_code if crawl else 1
+
+
+def _crawl(crawler: Crawler) -> Crawl | None:
+    return getattr(crawler.spider, "crawl", None)
+
+
+def _interrupt(crawler: Crawler, number: int, frame: FrameType | None) -> None:
+    crawl = _crawl(crawler)
+    if crawl and hasattr(crawl, "worker") and not crawl.interrupted:
+        crawl.interrupted = number
+        asyncio.get_event_loop().call_soon_threadsafe(_stop, crawl)
+        return
+    # Leaving at once is safe: the next run goes on from the last commit.
+    if not is_helper():
+        if crawl:
+            crawl.console.hide_progress()
+        command = resume_command(crawler.settings.getlist(COMMAND))
+        os.write(2, f"Interrupted. To go on from here: {command}\n".encode(errors="replace"))
+    os._exit(128 + number)
+
+
+def _stop(crawl: Crawl) -> None:
+    if not is_helper():
+        crawl.console.print("Stopping once the requests in flight are done. Again to quit now.")
+    crawl.stop("shutdown")

@@ -1,0 +1,88 @@
+"""The crawl that `since` names, and how today's pages compare with it."""
+
+import time
+from datetime import datetime
+from functools import lru_cache
+from pathlib import Path
+
+import orjson
+
+from crawlproj.errors import InputError
+from crawlproj.frontier.messages import Extra, Link, Ticket
+from crawlproj.run.payloads import fingerprint_of
+from crawlproj.run.visit import Reading
+from crawlproj.store.reader import JobReader, StoredVisit
+
+_LEFTOVERS_AT_ONCE = 5000
+
+
+class Earlier:
+    def __init__(
+        self, path: Path, *, max_age: float, extraction: dict[str, str], needs_bodies: bool
+    ) -> None:
+        try:
+            self._reader = JobReader(path)
+        except InputError as error:
+            raise InputError(f"-a since: {error}") from None
+        # The store's thread needs a connection of its own.
+        self._lister = JobReader(path)
+        self._max_age = max_age
+        self.crawl_id = self._reader.job.id
+        self.comparable = self._reader.job.extraction == extraction
+        """Its records were made as ours are."""
+        self._reusable = self.comparable and not needs_bodies
+        self.visit = lru_cache(maxsize=64)(self._visit)
+
+    def _visit(self, ticket: Ticket) -> StoredVisit | None:
+        if "sitemap" in ticket.extra:
+            return None
+        return self._reader.visit(fingerprint_of(ticket.url, ticket.extra))
+
+    def can_reuse(self, visit: StoredVisit) -> bool:
+        record = visit.record
+        is_whole = not record["error"] and record["status"] < 400 and "listed" not in visit.notes
+        return self._reusable and is_whole
+
+    def needs_request(self, ticket: Ticket) -> bool:
+        visit = self.visit(ticket)
+        if visit is None or not self.can_reuse(visit):
+            return True
+        fetched_at = datetime.fromisoformat(visit.record["fetched_at"]).timestamp()
+        return time.time() - fetched_at >= self._max_age
+
+    def change(self, visit: StoredVisit | None, reading: Reading) -> str | None:
+        now = reading.record
+        was = visit.record if visit and not visit.record["error"] else None
+        if now["status"] in (404, 410):
+            return "gone" if was and was["status"] < 300 else None
+        if now["status"] >= 400:
+            return None
+        if visit is None or was is None or was["status"] >= 400:
+            return "new"
+        if now["location"] or was["location"]:
+            return "same" if now["location"] == was["location"] else "changed"
+        if not self.comparable:
+            return "same" if reading.notes.get("body") == visit.notes.get("body") else "changed"
+        # Fields are content too, wherever on the page they stand.
+        keys = ("content_hash", *reading.notes.get("fields", ()))
+        return "same" if all(now[key] == was.get(key) for key in keys) else "changed"
+
+    def leftovers(self, position: int) -> tuple[list[Link], int]:
+        """Its good pages, a few at a time, so that those no longer linked are asked for too."""
+        last = min(position + _LEFTOVERS_AT_ONCE, self._lister.job.visits)
+        links = []
+        for url, depth, stored in self._lister.db.run(
+            "SELECT url, depth, extra FROM visits v JOIN urls u ON u.id = v.id"
+            " WHERE number > ? AND number <= ? AND status BETWEEN 200 AND 299",
+            position,
+            last,
+        ):
+            was = orjson.loads(stored or "{}")
+            if not was.get("request", {}).keys() & {"method", "unique"}:
+                extra = Extra(**{key: was[key] for key in ("embedded", "request") if key in was})  # type: ignore[typeddict-item]
+                links.append(Link(url, fingerprint_of(url, extra), step=depth, extra=extra))
+        return links, last
+
+    def close(self) -> None:
+        self._reader.close()
+        self._lister.close()

@@ -1,0 +1,192 @@
+"""How a run ended: its summary, hints and exit code."""
+
+import re
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import orjson
+
+from crawlproj.console import counted, spell_duration
+from crawlproj.errors import InputError
+from crawlproj.frontier.messages import Skip
+from crawlproj.frontier.robots import Robots
+from crawlproj.frontier.urls import fingerprint, resolve
+from crawlproj.reasons import SKIPS
+from crawlproj.run.job import AT_LIMIT, FINISHED, UNREACHED, public_address
+from crawlproj.run.team import COMMAND
+from crawlproj.seeds import without_login
+from crawlproj.store.files import ITEMS, PAGES
+from crawlproj.store.reader import JobReader
+from crawlproj.store.schema import DONE, SKIPPED
+
+if TYPE_CHECKING:
+    from crawlproj.run.crawl import Crawl
+
+_NAMED = 3
+_LIMITS = (Skip.DEPTH, Skip.MAX_PER_HOST, Skip.MAX_PER_LEVEL, Skip.TRAP)
+_SECRET_VALUE = re.compile(r"^((?:-a)?header\.[^=]*=).*", re.DOTALL)
+
+
+def program() -> str:
+    return "crawlproj" if Path(sys.argv[0]).name == "crawlproj" else "scrapy"
+
+
+def resume_command(arguments: list[str]) -> str:
+    """The command as it was typed, less its secrets."""
+
+    def public(argument: str) -> str:
+        name, equals, value = argument.partition("=")
+        if name.endswith("store"):
+            return f"{name}={public_address(value)}"
+        words = (without_login(word) for word in re.split(r"([\s,]+)(?=\w+://)", value))
+        return _SECRET_VALUE.sub(r"\1***", name + equals + "".join(words))
+
+    return shlex.join([program(), *map(public, arguments)])
+
+
+class Ending:
+    def __init__(self, crawl: "Crawl", reason: str, seconds: float) -> None:
+        self._crawl, self._reason, self._seconds = crawl, reason, seconds
+        self.notes: list[str] = []
+        self.label = ""
+        self._summary: list[str] = []
+        self._code = 0
+
+    def exit_code(self) -> int:
+        failure = self._crawl.failure
+        if failure:
+            return 2 if isinstance(failure, InputError) else 1
+        return 128 + self._crawl.interrupted if self._crawl.interrupted else self._code
+
+    def lines(self) -> list[str]:
+        crawl, lines = self._crawl, [*self._summary, *self.notes]
+        if crawl.failure:
+            lines.append(f"Error: {crawl.failure or type(crawl.failure).__name__}")
+        command = crawl.crawler.settings.getlist(COMMAND)
+        if command and (crawl.failure or self.exit_code() > 2):
+            lines.append(f"To go on from here: {resume_command(command)}")
+        return lines
+
+    def describe(self, reader: JobReader) -> None:
+        crawl, job = self._crawl, reader.job
+        limit = crawl.config.page_limit
+        at_limit = 0 < limit <= job["pages"] + job["failed"] and bool(job["queued"])
+        ran_out = self._reason == "finished" and not crawl.failure
+        verb, hints = "Stopped after", []
+        if ran_out and not job["reached"]:
+            self._code, self.label = 1, UNREACHED
+            self._summary = ["No seed could be crawled.", *self._seed_failures(reader)]
+            return
+        if ran_out and job["queued"] and not at_limit:
+            self._code, verb = 3, "Incomplete after"
+            hints.append(f"{counted(job['queued'], 'URL')} still waiting for:")
+            hints += _waiting_hosts(reader)
+        elif ran_out:
+            verb = "Reached the page limit in" if at_limit else "Finished in"
+            is_cut = at_limit or any(job[f"skipped:{skip}"] for skip in _LIMITS)
+            self.label = AT_LIMIT if is_cut else FINISHED
+        elif not (crawl.failure or crawl.interrupted):
+            hints.append(f"The spider was closed: {self._reason}.")
+            self._code = int(not job["reached"] or "error" in self._reason)
+        skipped = [
+            f"{job[f'skipped:{skip}']:,} {words}"
+            for skip, (words, _) in SKIPS.items()
+            if job[f"skipped:{skip}"]
+        ]
+        files = " and ".join(
+            str(crawl.folder.path / name) for name in (PAGES, ITEMS)[: 1 + bool(job["items"])]
+        )
+        self._summary = [
+            f"{verb} {spell_duration(self._seconds)}: {counted(job['pages'], 'page')},"
+            f" {counted(job['redirects'], 'redirect')}, {job['failed']:,} failed"
+            + (f", {counted(job['items'], 'item')}." if job["items"] else ".")
+            + (f" Skipped {', '.join(skipped)}." if skipped else ""),
+            *self._findings(reader),
+            *hints,
+            *(self._hints(reader) if ran_out else ()),
+            f"Wrote {files}. Next: {program()} report {shlex.quote(str(crawl.folder.path))}",
+        ]
+
+    def _findings(self, reader: JobReader) -> list[str]:
+        job, crawl, lines = reader.job, self._crawl, []
+        if crawl.earlier:
+            kinds = ("new", "changed", "same", "gone")
+            changes = ", ".join(f"{job[f'change:{kind}']:,} {kind}" for kind in kinds)
+            lines.append(f"Since {crawl.options.since}: {changes}.")
+        if names := crawl.reader.field_names:
+            found = (f"{name} on {counted(job[f'field:{name}'], 'page')}" for name in names)
+            lines.append(f"Found {', '.join(found)}.")
+        if job[f"skipped:{Skip.TRAP}"]:
+            traps = reader.traps()
+            lines += [f"Cut as a trap: {name} ({counted(n, 'URL')} left)" for name, n in traps[:10]]
+            more = f"{len(traps) - 10:,} more patterns were cut. " if len(traps) > 10 else ""
+            lines.append(f"{more}If those are real pages, run the same command with -a traps=no.")
+        return lines
+
+    def _hints(self, reader: JobReader) -> list[str]:
+        job, options, config = reader.job, self._crawl.options, self._crawl.config
+        pages, hints = job["pages"], []
+        was_meant = options.scope == "seeds" or config.page_limit == 1
+        if pages == 1 and not was_meant and not job["queued"]:
+            has_links = any(job[f"skipped:{skip}"] for skip in Skip)
+            why = "See what was skipped above" if has_links else "It has no links to follow"
+            hints.append(f"only one page was reached. {why}. Try -a sitemap=yes or render=auto.")
+        if options.match and not job["matched"]:
+            hints.append(f"no page's URL matched -a match={options.match.pattern}")
+        for name in self._crawl.reader.field_names:
+            if not job[f"field:{name}"]:
+                hints.append(f"the field {name} was found on no page. Check its selector.")
+        if options.render == "never" and job["scripted"] and job["scripted"] * 20 >= pages:
+            hints.append(
+                f"{counted(job['scripted'], 'page')} looked empty without scripts. Try -a render=auto."
+            )
+        if job["sitemaps_unread"]:
+            hints.append(
+                f"{counted(job['sitemaps_unread'], 'sitemap')} could not be read; see crawl.log."
+            )
+        elif not options.sitemap and not was_meant and (sitemap := _unread_sitemap(reader)):
+            hints.append(f"the sitemap {sitemap} was not read. Add -a sitemap=yes for its pages.")
+        if job["denied"] * 2 > pages + job["failed"]:
+            hints.append("the site mostly answered 401 or 403. Try -a cookies= or -a header.NAME=.")
+        return [f"Hint: {hint}" for hint in hints]
+
+    def _seed_failures(self, reader: JobReader) -> list[str]:
+        lines = _waiting_hosts(reader)
+        for url, state, reason, start, length, extra in reader.db.run(
+            "SELECT url, state, reason, start, length, extra FROM urls u"
+            " LEFT JOIN visits v ON v.id = u.id WHERE depth = 0 AND state >= ? ORDER BY u.id LIMIT 50",
+            DONE,
+        ):
+            if "seed" not in orjson.loads(extra or "{}"):
+                continue
+            if state == SKIPPED and reason == Skip.SCOPE:
+                again = (
+                    f"{program()} crawl {self._crawl.spider.name} -a {shlex.quote(f'seed={url}')}"
+                )
+                lines.append(f"  The seed redirects to another site. To crawl that: {again}")
+            elif state == SKIPPED:
+                lines.append(f"  {url}: {SKIPS[reason][1]}")
+            elif (record := reader.record_at(start, length))["error"]:
+                lines.append(f"  {url}: {record['error']}")
+            elif not record["location"]:
+                login = " (it may need a login)" if record["status"] in (401, 403) else ""
+                lines.append(f"  {url}: HTTP {record['status']}{login}")
+        return lines[:10] or ["  It redirects in a loop."]
+
+
+def _waiting_hosts(reader: JobReader) -> list[str]:
+    query = "SELECT name, state FROM hosts WHERE waiting > 0 ORDER BY waiting DESC LIMIT ?"
+    return [
+        f"  {name}: {orjson.loads(state).get('trouble') or 'it has asked for a long pause'}"
+        for name, state in reader.db.run(query, _NAMED)
+    ]
+
+
+def _unread_sitemap(reader: JobReader) -> str | None:
+    for (body,) in reader.db.run("SELECT body FROM robots LIMIT ?", _NAMED):
+        for sitemap in Robots.parse(body, "*").sitemaps:
+            if (url := resolve(sitemap)) and not reader.visit(fingerprint(url)):
+                return sitemap
+    return None

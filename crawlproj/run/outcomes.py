@@ -1,0 +1,237 @@
+"""Turns a finished visit into its outcome: the record, and where the crawl goes from there."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from scrapy import Request, Spider
+
+from crawlproj.content.novelty import ENOUGH, PLENTY, Novelty
+from crawlproj.errors import Error, InputError
+from crawlproj.frontier.messages import KEY_SIZE, Extra, Link, Outcome, Skip, Ticket
+from crawlproj.frontier.offers import Offers
+from crawlproj.frontier.scope import same_domain
+from crawlproj.frontier.traps import pattern_of, trail_through
+from crawlproj.frontier.urls import identity, origin_of, resolve
+from crawlproj.run.payloads import fingerprint_of, redirected, to_payload
+from crawlproj.run.territory import Territory, sitemap_link
+from crawlproj.run.visit import Reading, Visit
+
+logger = logging.getLogger(__name__)
+
+_REAL_PAGES_PER_SKIP = 24
+_MOST_SKIPS = 31
+
+
+class Outcomes:
+    def __init__(
+        self,
+        spider: Spider,
+        territory: Territory,
+        *,
+        traps: bool,
+        sitemaps: bool,
+        redirects: int,
+        move: Callable[[str, str], None],
+        say: Callable[[str], None],
+    ) -> None:
+        self._spider, self._territory, self._filter = spider, territory, territory.filter
+        self._traps, self._sitemaps, self._redirects = traps, sitemaps, redirects
+        self._move, self._say = move, say
+        self.offers = Offers(territory.filter.judge)
+        self._novelty = Novelty()
+        self._trust: Counter[str] = Counter()
+        """For each host, about how many real pages it has shown since a barren one."""
+
+    def of(self, visit: Visit) -> Outcome:
+        ticket, reading = visit.ticket, visit.reading
+        if visit.skip or reading is None:
+            return Outcome(ticket, skip=visit.skip or Skip.MIDDLEWARE)
+        record = reading.record
+        outcome = Outcome(ticket, items=visit.items, notes=reading.notes, archive=visit.archive)
+        by_rules = self._add_requests(visit, outcome) if visit.requests else {}
+        if record["location"]:
+            self._add_redirect(visit, record, outcome)
+        elif reading.listed:
+            self.add_listed(ticket, reading.links, reading.sitemaps, outcome)
+        else:
+            self._add_links(visit, reading, by_rules, outcome)
+        if "sitemap" in ticket.extra:
+            if not (reading.listed or record["location"]):
+                logger.info("No sitemap at %s (%s)", visit.url, record["error"] or record["status"])
+                outcome.tallies.append("sitemaps_unread")
+            return outcome
+        if visit.error and not record["error"]:
+            record["error"] = visit.error.value
+        outcome.record, outcome.tallies = record, reading.tallies
+        outcome.tallies += [
+            f"field:{name}" for name in reading.notes.get("fields", ()) if record.get(name)
+        ]
+        if "seed" in ticket.extra and 200 <= (record["status"] or 0) < 300:
+            outcome.tallies.append("reached")
+        return outcome
+
+    def root(self, request: Request, number: int) -> Link:
+        """A request from outside any page, such as the spider's `start`, is a seed."""
+        link = self._link_for(request, f"start {number}")
+        link.step, link.extra = 0, {"seed": True, **(link.extra or {})}
+        self._move("", link.url)
+        return link
+
+    def _link_for(self, request: Request, place: str) -> Link:
+        url = resolve(request.url)
+        if url is None:
+            raise InputError(f"{request} cannot be crawled: it is not an http or https URL")
+        payload = to_payload(request, self._spider)
+        if request.dont_filter:
+            payload["unique"] = place
+        extra = Extra(request=payload) if payload else Extra()
+        return Link(url, fingerprint_of(url, extra), extra=extra)
+
+    def _add_requests(self, visit: Visit, outcome: Outcome) -> dict[str, Extra | None]:
+        """Adds what callbacks asked for by name. Returns the links that the rules chose."""
+        by_rules: dict[str, Extra | None] = {}
+        for number, request in enumerate(visit.requests):
+            try:
+                link = self._link_for(request, f"{visit.ticket.id} {number}")
+            except InputError as error:
+                # Scrapy's own link extractor lets file: and ftp: links through.
+                if "rule" not in request.meta or resolve(request.url):
+                    logger.error("%s (on %s)", error, visit.url)
+                    visit.error = Error.CALLBACK
+                continue
+            if "rule" in request.meta and request.method == "GET" and not request.dont_filter:
+                by_rules.setdefault(link.url, link.extra)
+                continue
+            link.skip = self._filter.judge_request(link.url)
+            outcome.links.append(link)
+            outcome.credited += b"" if link.skip else link.fingerprint[:KEY_SIZE]
+        return by_rules
+
+    def _add_links(
+        self, visit: Visit, reading: Reading, by_rules: dict[str, Extra | None], outcome: Outcome
+    ) -> None:
+        ticket, offers = visit.ticket, self.offers
+        depth = ticket.depth + 1
+        followed = visit.follows(reading.links) if visit.follows else []
+        if by_rules and not reading.forbidden:
+            followed = [*followed, *by_rules]
+        links = offers.offer(offers.news(followed, depth), depth)
+        if by_rules:
+            for link in links:
+                link.extra = by_rules.get(link.url)
+        if (
+            self._traps
+            and (links or ticket.pattern)
+            and 200 <= (reading.record["status"] or 0) < 300
+        ):
+            score = self._score(visit, reading, [link.url for link in links if not link.skip])
+            outcome.refund = score
+            if score < ENOUGH:
+                reading.notes["score"] = score
+                offers.suspect(links, depth, _trail(ticket))
+        if reading.uncredited:
+            uncredited = set(reading.uncredited)
+            outcome.uncredited = offers.pack(url for url in followed if url in uncredited)
+            outcome.credited += offers.pack(url for url in followed if url not in uncredited)
+        else:
+            outcome.credited += offers.pack(followed)
+        outcome.links += links
+        if followed is not reading.links:
+            outcome.links += offers.refuse(reading.links, depth, Skip.RULES)
+        if reading.forbidden:
+            outcome.links += offers.refuse(reading.forbidden, depth, Skip.NOFOLLOW)
+        for url in reading.embeds:
+            extra = Extra(embedded=True)
+            skip = self._filter.judge_embedded(url, visit.url)
+            _add_beside(outcome, Link(url, fingerprint_of(url, extra), skip, 0, extra=extra))
+
+    def _score(self, visit: Visit, reading: Reading, new_links: list[str]) -> float:
+        """How much the page adds to what its host has shown."""
+        ticket = visit.ticket
+        if reading.html is None:
+            return float(reading.notes.get("score", PLENTY))
+        trust = self._trust[ticket.host]
+        # Where pages have long been real, a sample will do. A trap soon shows up in it.
+        skips = min(trust // _REAL_PAGES_PER_SKIP, _MOST_SKIPS)
+        if not ticket.pattern and (not new_links or ticket.id % (skips + 1)):
+            return PLENTY
+        score = self._novelty.score(ticket.host, visit.url, reading.html(), new_links)
+        if len(self._trust) > 10_000:
+            self._trust.clear()
+        self._trust[ticket.host] = trust + skips + 1 if score >= ENOUGH else min(trust, 1000) // 2
+        return score
+
+    def add_listed(
+        self, ticket: Ticket, pages: list[str], sitemaps: list[str], outcome: Outcome
+    ) -> None:
+        """What a sitemap or a robots.txt lists. The sitemaps themselves may be on any host."""
+        only_seeds = self._territory.scope.kind == "seeds"
+        judge = self._filter.judge_anywhere if only_seeds else self._filter.judge
+        links = [Link(url, fingerprint_of(url, {}), judge(url)) for url in pages]
+        outcome.links += links
+        outcome.credited += b"".join(link.fingerprint[:KEY_SIZE] for link in links if not link.skip)
+        outcome.notes["listed"] = True
+        hops = ticket.extra.get("hops", 0) + 1
+        for url in sitemaps if hops <= self._redirects else ():
+            _add_beside(
+                outcome, sitemap_link(url, {"hops": hops}, self._filter.judge_anywhere(url))
+            )
+
+    def _add_redirect(self, visit: Visit, record: dict[str, Any], outcome: Outcome) -> None:
+        ticket, url, target = visit.ticket, visit.url, record["location"]
+        was = ticket.extra
+        spellings = [*was.get("spellings", ()), url]
+        extra = Extra(hops=was.get("hops", 0) + 1)
+        if target in spellings or extra["hops"] > self._redirects:
+            record["error"] = Error.TOO_MANY_REDIRECTS.value
+            return
+        if identity(target) == identity(url):
+            extra["spellings"] = spellings
+        if "request" in was:
+            extra["request"] = redirected(was["request"], record["status"], url, target)
+        skip = self._filter.judge_anywhere(target)
+        if "sitemap" in was:
+            link = sitemap_link(target, extra, skip)
+            link.fingerprint = (
+                fingerprint_of(target, extra) if "spellings" in extra else link.fingerprint
+            )
+            _add_beside(outcome, link)
+            return
+        if "seed" in was:
+            extra["seed"] = True
+            skip = self._follow_seed(url, target, outcome) or skip
+        elif "embedded" in was:
+            extra["embedded"] = True
+            skip = self._filter.judge_embedded(target, url)
+        elif self._territory.scope.kind != "seeds":
+            judge = self._filter.judge_request if "request" in was else self._filter.judge
+            skip = judge(target)
+        link = Link(target, fingerprint_of(target, extra), skip, 0, extra=extra)
+        if ticket.pattern and not skip:
+            # The redirect is no page of its own, so its target takes over the suspicion.
+            link.pattern, extra["trail"], outcome.refund = pattern_of(target), _trail(ticket), 0.5
+        _add_beside(outcome, link)
+
+    def _follow_seed(self, url: str, target: str, outcome: Outcome) -> Skip | None:
+        scope = self._territory.scope
+        if same_domain(url, target):
+            self._move(url, target)
+            if self._sitemaps and origin_of(url) != origin_of(target):
+                outcome.links.append(sitemap_link(f"{origin_of(target)}/robots.txt", {}))
+        elif scope.kind != "seeds" and target not in scope:
+            if self._territory.count > 1:
+                self._say(f"{url} redirects to another site. To crawl that, add the seed {target}")
+            return Skip.SCOPE
+        return None
+
+
+def _trail(ticket: Ticket) -> list[str]:
+    return trail_through(ticket.extra.get("trail", []), ticket.pattern)
+
+
+def _add_beside(outcome: Outcome, link: Link) -> None:
+    outcome.links.append(link)
+    if link.skip is None:
+        outcome.beside += link.fingerprint[:KEY_SIZE]

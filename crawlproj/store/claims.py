@@ -1,0 +1,184 @@
+"""Hands a worker the best URLs of the hosts that may go, within the crawl's limits."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+import orjson
+
+from crawlproj.frontier.frontier import HORIZON
+from crawlproj.frontier.messages import (
+    Batch,
+    GateState,
+    Grant,
+    HostInfo,
+    HostState,
+    RobotsFile,
+    Skip,
+    Ticket,
+)
+from crawlproj.store.leases import Clock, Leases
+from crawlproj.store.schema import CLAIMED, QUEUED, SKIPPED
+from crawlproj.store.urls import Row, Urls
+
+_SKIPPED_AT_ONCE = 5000
+_MOST_EXCLUDED = 256
+_WITH_GATES = "FROM hosts h LEFT JOIN gates g ON g.name = h.gate WHERE h.waiting > 0"
+
+
+@dataclass(slots=True)
+class _Candidate:
+    name: str
+    gate: str
+    waiting: int
+    claimed: int
+    fetched: int
+    down_since: float | None
+    state: str
+    gate_state: str | None
+    delay: float = 0.0
+
+
+class Claim:
+    """One worker's request for work, during one transaction."""
+
+    def __init__(self, urls: Urls, leases: Leases, clock: Clock, batch: Batch) -> None:
+        self._urls, self._leases, self._clock, self._batch = urls, leases, clock, batch
+        self._limits = urls.plan.limits
+        self._hosts: dict[str, _Candidate] = {}
+        self.grant = Grant()
+
+    def fill(self) -> Grant:
+        job, grant, batch = self._urls.job, self.grant, self._batch
+        want = batch.want
+        if self._limits.pages:
+            want = min(want, self._limits.pages - job["pages"] - job["failed"] - job["claimed"])
+        rows = self._within_levels(self._choose())[:want] if want > 0 and job["queued"] else []
+        hosts = {row.host: self._hosts[row.host] for row in rows}
+        gates = {*batch.load, *(host.gate for host in hosts.values())}
+        grant.gates = self._leases.acquire(gates, batch.load)
+        for host in hosts.values():
+            self._leases.expect_delay(host.gate, host.delay)
+            state = HostState(**orjson.loads(host.state))
+            since = None if host.down_since is None else self._clock.local(host.down_since)
+            grant.hosts.append(HostInfo(host.name, host.gate, state, down_since=since))
+        self._leases.flush()
+        self._issue(rows)
+        self._add_robots(list(hosts))
+        self._urls.flush_hosts()
+        return grant
+
+    def _choose(self) -> list[Row]:
+        """The best queued URLs of the best hosts, best first."""
+        politeness, batch = self._urls.plan.politeness, self._batch
+        load = Counter(batch.load)
+        by_count: defaultdict[int, list[str]] = defaultdict(list)
+        total = 0
+        candidates = self._candidates()
+        for host in candidates:
+            if total >= batch.want:
+                break
+            rule = politeness.rule_for(host.name)
+            state = GateState(**orjson.loads(host.gate_state or "{}"))
+            count = min(politeness.most_tickets(rule, state) - load[host.gate], batch.want)
+            if limit := self._limits.per_host:
+                if host.fetched >= limit:
+                    self._skip(Skip.MAX_PER_HOST, host.name)
+                count = min(count, limit - host.fetched - host.claimed)
+            if count > 0:
+                host.delay = politeness.delay(rule, state)
+                self._hosts[host.name] = host
+                by_count[count].append(host.name)
+                load[host.gate] += min(count, host.waiting)
+                total += min(count, host.waiting)
+        # Many hosts behind one gate may have hidden the others.
+        self.grant.more |= 0 < total < batch.want <= len(candidates)
+        rows = [row for count, names in by_count.items() for row in self._urls.best(names, count)]
+        host_rank = self._urls.plan.order.host_rank
+        rows.sort(key=lambda r: (host_rank(r.rank, self._hosts[r.host].waiting), r.rank, r.id))
+        return rows
+
+    def _candidates(self) -> list[_Candidate]:
+        politeness, load = self._urls.plan.politeness, self._batch.load
+        most = politeness.most_tickets(politeness.default, GateState())
+        full = [gate for gate, tickets in load.items() if tickets >= most]
+        full = [] if politeness.by_domain else full[:_MOST_EXCLUDED]
+        found = self._urls.db.run(
+            "SELECT h.name, h.gate, h.waiting, h.claimed, h.fetched, h.down_since, h.state,"
+            f" g.state {_WITH_GATES} AND h.rest_until <= ? AND coalesce(g.ready_at, 0) <= ?"
+            " AND coalesce(g.worker, ?) = ? AND h.gate NOT IN (SELECT gate FROM ROWS(gate text) r)"
+            " ORDER BY h.rank, h.first LIMIT ?",
+            self._clock.now,
+            self._clock.now + HORIZON,
+            self._leases.worker,
+            self._leases.worker,
+            self._batch.want + len(load) - len(full),
+            rows=[(gate,) for gate in full or [""]],
+        )
+        return [_Candidate(*values) for values in found]
+
+    def _within_levels(self, rows: list[Row]) -> list[Row]:
+        limit, urls = self._limits.per_level, self._urls
+        if not limit:
+            return rows
+        query = "SELECT depth, count(*) FROM urls WHERE worker IS NOT NULL GROUP BY depth"
+        claimed = Counter(dict(urls.db.run(query)))
+        kept = []
+        for row in rows:
+            fetched = urls.job.levels.get(str(row.depth), 0)
+            if fetched >= limit and row.state == QUEUED:
+                urls.move(row, SKIPPED, Skip.MAX_PER_LEVEL)
+                self._skip(Skip.MAX_PER_LEVEL, row.host, f"AND depth = {row.depth}")
+            elif fetched + claimed[row.depth] < limit:
+                claimed[row.depth] += 1
+                kept.append(row)
+        return kept
+
+    def _skip(self, reason: Skip, host: str, condition: str = "") -> None:
+        rest = f"FROM urls u WHERE host = ? AND state = {QUEUED} {condition} LIMIT ?"
+        for row in self._urls.select(rest, host, _SKIPPED_AT_ONCE):
+            self._urls.move(row, SKIPPED, reason)
+        self.grant.more = True
+
+    def _issue(self, rows: list[Row]) -> None:
+        urls = self._urls
+        referers = dict(
+            urls.db.run(
+                "SELECT u.id, u.url FROM ROWS(id int) r JOIN urls u ON u.id = r.id",
+                rows=[(id_,) for id_ in {row.referer for row in rows} if id_],
+            )
+        )
+        for row in rows:
+            urls.move(row, CLAIMED)
+            row.worker = self._leases.worker
+            self.grant.tickets.append(
+                Ticket(
+                    row.id, row.url, row.host, row.depth, row.rank, referers.get(row.referer),
+                    row.pattern, row.attempts, row.extras(),
+                )
+            )  # fmt: skip
+
+    def _add_robots(self, hosts: list[str]) -> None:
+        known = self._batch.known_robots
+        origins = (f"{scheme}://{host}" for host in hosts for scheme in ("http", "https"))
+        for origin, body, fetched_at in self._urls.db.run(
+            "SELECT b.origin, body, fetched_at FROM ROWS(origin text) r"
+            " JOIN robots b ON b.origin = r.origin",
+            rows=[(origin,) for origin in origins if origin not in known],
+        ):
+            self.grant.robots.append(RobotsFile(origin, body, self._clock.local(fetched_at)))
+
+
+def worth_waiting(urls: Urls, now: float) -> bool:
+    """Whether a host with queued URLs will be ready within the crawl's patience."""
+    plan = urls.plan
+    # Until some host has answered, there is no outage to sit out: the seeds are simply dead.
+    outage = plan.patience if urls.job.witness else -1.0
+    return bool(
+        urls.db.run(
+            f"SELECT 1 {_WITH_GATES} AND coalesce(g.ready_at, 0) <= ?"
+            " AND (h.rest_until <= ? OR h.rest_until <= h.down_since + ?) LIMIT 1",
+            now + plan.longest_wait,
+            now,
+            outage,
+        )
+    )

@@ -1,0 +1,163 @@
+"""The append-only output files. Bytes past a file's committed length do not count."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from crawlproj import __version__
+from crawlproj.errors import InputError, OutputError
+from crawlproj.store.database import Database
+from crawlproj.store.schema import JobState
+
+PAGES = "pages.jsonl"
+ITEMS = "items.jsonl"
+WARC = "warc"
+_CHUNKS_AT_ONCE = 16
+
+
+class Files:
+    def __init__(self, folder: Path, db: Database, warc_size: int = 0) -> None:
+        self._folder, self._db, self._warc_size = folder, db, warc_size
+        self._warc: str | None = None
+
+    def append_lines(self, job: JobState, name: str, lines: list[bytes]) -> None:
+        if not lines:
+            return
+        data = b"".join(lines)
+        if self._db.holds_records:
+            job.lengths[name] = job.lengths.get(name, 0) + len(data)
+            self._db.run("INSERT INTO chunks VALUES (?, ?, ?)", name, job.lengths[name], data)
+        else:
+            self._append(job, name, data)
+
+    def append_warc(
+        self, job: JobState, worker: int, exchanges: list[tuple[bytes, bytes]]
+    ) -> list[dict[str, object]]:
+        """Returns where each response went. A WARC file has one writer, and is never reopened."""
+        from crawlproj.store.warc import warcinfo
+
+        places: list[dict[str, object]] = []
+        pending: dict[str, list[bytes]] = {}
+        size = job.lengths.get(self._warc or "", 0)
+        for response, request in exchanges:
+            if self._warc is None or not size or size >= self._warc_size:
+                now = datetime.now(UTC)
+                number = len(job.lengths) + len(pending)
+                file = f"{now:%Y%m%d%H%M%S}-{worker}-{number:05}.warc.gz"
+                info = warcinfo(file, date=now, fields={"software": f"crawlproj/{__version__}"})
+                self._warc, size = f"{WARC}/{file}", len(info)
+                pending[self._warc] = [info]
+            places.append({"file": self._warc, "offset": size, "length": len(response)})
+            pending.setdefault(self._warc, []).extend((response, request))
+            size += len(response) + len(request)
+        for name, members in pending.items():
+            self._append(job, name, b"".join(members))
+        return places
+
+    def _append(self, job: JobState, name: str, data: bytes) -> None:
+        length = job.lengths.get(name, 0)
+        with self._opened(name) as file:
+            self._cut(file, name, length)
+            try:
+                _write(file, data, length)
+                os.fsync(file)
+            except OSError:
+                with suppress(OSError):
+                    os.ftruncate(file, length)
+                raise
+            if not length:
+                _sync_folder((self._folder / name).parent)
+        job.lengths[name] = length + len(data)
+
+    def recover(self, job: JobState) -> None:
+        """Remove what dead workers wrote and never committed. Needs the write lock."""
+        for name in (PAGES, ITEMS):
+            if name == PAGES or name in job.lengths or (self._folder / name).exists():
+                with self._opened(name) as file:
+                    length = job.lengths.get(name, 0)
+                    # A copy of the database's records may lag behind.
+                    if not self._db.holds_records or os.fstat(file).st_size > length:
+                        self._cut(file, name, length)
+        for path in self._folder.glob(f"{WARC}/*-*-*.warc.gz"):
+            name = f"{WARC}/{path.name}"
+            if name in job.lengths:
+                with self._opened(name) as file:
+                    self._cut(file, name, job.lengths[name])
+            else:
+                path.unlink()
+
+    def copy_records(self) -> None:
+        """Bring the folder's copy up to date, where the database holds the records.
+
+        Committed bytes never change, so any number of processes may do this at once.
+        """
+        if not self._db.holds_records:
+            return
+        query = (
+            "SELECT finish, data FROM chunks WHERE file = ? AND finish > ? ORDER BY finish LIMIT ?"
+        )
+        for name in (PAGES, ITEMS):
+            path = self._folder / name
+            size = path.stat().st_size if path.exists() else 0
+            while chunks := self._db.run(query, name, size, _CHUNKS_AT_ONCE):
+                with self._opened(name) as file:
+                    for size, data in chunks:
+                        _write(file, data, size - len(data))
+
+    def _cut(self, file: int, name: str, length: int) -> None:
+        size = os.fstat(file).st_size
+        if size < length:
+            raise InputError(
+                f"{self._folder / name} is shorter than the crawl left it ({size} bytes, not"
+                f" {length}). Put it back, or start again in another JOBDIR."
+            )
+        if size > length:
+            os.ftruncate(file, length)
+
+    @contextmanager
+    def _opened(self, name: str) -> Iterator[int]:
+        path = self._folder / name
+        with writing_to(path):
+            if "/" in name:
+                path.parent.mkdir(exist_ok=True)
+            file = os.open(path, os.O_WRONLY | os.O_CREAT, 0o666)
+            try:
+                yield file
+            finally:
+                os.close(file)
+
+
+@contextmanager
+def writing_to(path: Path | str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise OutputError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def committed_lines(path: Path, length: int, start: int = 0) -> Iterator[bytes]:
+    if start < length:
+        with path.open("rb") as file:
+            file.seek(start)
+            for line in file:
+                yield line
+                start += len(line)
+                if start >= length:
+                    return
+
+
+def _write(file: int, data: bytes, offset: int) -> None:
+    rest = memoryview(data)
+    while rest:
+        written = os.pwrite(file, rest, offset)
+        rest, offset = rest[written:], offset + written
+
+
+def _sync_folder(path: Path) -> None:
+    folder = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)

@@ -1,0 +1,116 @@
+"""The job folder: its lock, and the small file that says what crawl it holds."""
+
+import fcntl
+import os
+import secrets
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from crawlproj.errors import InputError
+from crawlproj.store.database import Database, StoreUnavailable
+from crawlproj.store.files import ITEMS, PAGES, WARC, writing_to
+from crawlproj.store.schema import FORMAT, check_format
+from crawlproj.store.sqlite import Sqlite
+
+LOG = "crawl.log"
+_STATE = "state"
+
+
+@dataclass
+class Label:
+    format: int = FORMAT
+    owner: str = field(default_factory=lambda: secrets.token_hex(8))
+    """Names the folder in its workers' leases."""
+    crawl: str = ""
+    """The id of the crawl in the store."""
+    arguments: str = ""
+    """A digest of the `-a` arguments."""
+    limits: list[int] = field(default_factory=list)
+    ending: str = ""
+    """How the last run ended, if it could say."""
+    store: str | None = None
+    """A PostgreSQL address without its password."""
+    job: str = "crawl"
+    feeds: dict[str, Any] = field(default_factory=dict)
+
+
+class JobFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._label_path = path / _STATE / "job.json"
+        self._lock: int | None = None
+        self.label = self._read_label() or Label()
+
+    @classmethod
+    def existing(cls, path: Path) -> "JobFolder":
+        folder = cls(path)
+        if not folder._label_path.exists():
+            raise InputError(f"{path} is not a job folder")
+        return folder
+
+    def _read_label(self) -> Label | None:
+        try:
+            values = orjson.loads(self._label_path.read_bytes())
+            check_format(values["format"], str(self.path))
+            return Label(**values)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise InputError(f"cannot read {self._label_path}: {error}") from None
+
+    def lock(self) -> None:
+        """Make the folder this process's own, until it ends."""
+        if not (self.path / _STATE / "lock").exists():
+            for name in (PAGES, ITEMS, WARC):
+                if (self.path / name).exists():
+                    raise InputError(f"{self.path} has a {name} but no crawl. Use another JOBDIR.")
+        with writing_to(self.path):
+            (self.path / _STATE).mkdir(parents=True, exist_ok=True)
+            self._lock = os.open(self.path / _STATE / "lock", os.O_RDWR | os.O_CREAT, 0o666)
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self.unlock()
+            raise InputError(f"another crawl is running in {self.path}") from None
+        self.label = self._read_label() or self.label
+
+    def unlock(self) -> None:
+        if self._lock is not None:
+            os.close(self._lock)
+            self._lock = None
+
+    def owner(self) -> str:
+        """Differs between copies of the folder, which may be running on other machines."""
+        return f"{self.label.owner}@{os.uname().nodename}:{self.path.stat().st_ino}"
+
+    def save_label(self) -> None:
+        draft = self._label_path.with_suffix(".new")
+        with writing_to(self._label_path):
+            with draft.open("wb") as file:
+                file.write(orjson.dumps(self.label))
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(self._label_path)
+
+    def connect(self, url: str | None = None, *, read_only: bool = False) -> Database:
+        """`url` may add the password to the address that the folder remembers."""
+        address = url or self.label.store
+        if address is None:
+            return Sqlite(self.path / _STATE / "store.sqlite", read_only=read_only)
+        try:
+            from crawlproj.store.postgres import Postgres
+        except ImportError:
+            raise InputError(
+                'a PostgreSQL store needs an extra: run pip install ".[postgres]" in the checkout'
+            ) from None
+        return Postgres(address, self.label.job, read_only=read_only)
+
+    def connect_first(self, url: str | None = None, *, read_only: bool = False) -> Database:
+        """Like `connect`, where a server that does not answer is the user's mistake."""
+        try:
+            return self.connect(url, read_only=read_only)
+        except StoreUnavailable as error:
+            raise InputError(f"cannot use the store {self.label.store}: {error}") from None

@@ -1,0 +1,128 @@
+"""Takes links into the store: new URLs, shorter ways to known ones, and the order's credit."""
+
+from collections.abc import Iterable
+
+from crawlproj.frontier.messages import Link, Outcome, Skip
+from crawlproj.frontier.orders import Source
+from crawlproj.store.schema import CLAIMED, DONE, QUEUED, SKIPPED, to_json
+from crawlproj.store.urls import Row, Urls, halves, unpack_keys
+
+# These say something of one link, not of its URL.
+_UNFOLLOWED = (Skip.RULES, Skip.NOFOLLOW)
+# A redirect, a seed or the user's own Request may be let through where a plain link was not.
+_OVERRULABLE = (*_UNFOLLOWED, Skip.SCOPE, Skip.ALLOW, Skip.DENY, Skip.ASSET, Skip.LOGOUT)
+_REJUDGED_AT_ONCE = 20_000
+
+Offer = tuple[Link, int, int | None]
+"""A link, the depth that it gives, and the id of its page."""
+
+
+def take_offers(urls: Urls, offers: list[Offer]) -> list[Row]:
+    """Returns the fetched URLs whose depth has shrunk."""
+    fingerprints = [halves(link.fingerprint) for link, _, _ in offers]
+    found = urls.where_in("key", {key for key, _ in fingerprints})
+    known = {(row.key, row.tail): row for row in found}
+    shallower = []
+    for (link, depth, referer), fingerprint in zip(offers, fingerprints, strict=True):
+        row = known.get(fingerprint)
+        if row is None:
+            known[fingerprint] = urls.add(link, depth, referer)
+        elif link.skip not in _UNFOLLOWED:
+            if link.skip is None and row.state in (QUEUED, SKIPPED):
+                _revise(urls, row, link, depth, referer)
+            if _lower(urls, row, depth):
+                shallower.append(row)
+    return shallower
+
+
+def _revise(urls: Urls, row: Row, link: Link, depth: int, referer: int | None) -> None:
+    """A URL that is not fetched yet has been found in a better way."""
+    extra = link.extra or {}
+    if row.reason in _OVERRULABLE:
+        if row.reason in _UNFOLLOWED:
+            row.referer, row.depth = referer, depth + 1  # Lowered next, which sets the rank.
+        row.pattern, row.extra = link.pattern, to_json(extra) if extra else None
+        urls.place(row)
+        urls.edited(row)
+        return
+    if "seed" in extra or "request" in extra:
+        row.extra = to_json({**extra, **row.extras()})
+        urls.edited(row)
+    if row.pattern and not link.pattern and row.state == SKIPPED:
+        row.pattern = None
+        urls.edited(row)
+        if row.reason == Skip.TRAP:
+            urls.place(row)
+
+
+def _lower(urls: Urls, row: Row, depth: int) -> bool:
+    if depth >= row.depth:
+        return False
+    row.depth = depth
+    if urls.plan.order.by_depth:
+        row.rank = float(depth)
+    if row.reason in (Skip.DEPTH, Skip.MAX_PER_LEVEL):
+        urls.place(row)
+    urls.edited(row)
+    return row.state == DONE
+
+
+def spread_depths(urls: Urls, shallower: list[Row]) -> None:
+    """Pass smaller depths on through the stored links, so that the depth limit stays exact."""
+    while shallower:
+        depths = {row.id: row.depth for row in shallower}
+        urls.flush()
+        reached: dict[int, int] = {}
+        for id_, credited, uncredited, beside in urls.db.run(
+            "SELECT v.id, credited, uncredited, beside FROM ROWS(id int) r"
+            " JOIN visits v ON v.id = r.id",
+            rows=[(id_,) for id_ in depths],
+        ):
+            for packed, depth in ((credited + uncredited, depths[id_] + 1), (beside, depths[id_])):
+                for key in unpack_keys(packed):
+                    if depth < reached.get(key, depth + 1):
+                        reached[key] = depth
+        rows = urls.select(
+            "FROM ROWS(key int, depth int) r JOIN urls u ON u.key = r.key AND u.depth > r.depth",
+            rows=list(reached.items()),
+        )
+        shallower = [row for row in rows if _lower(urls, row, reached[row.key])]
+
+
+def give_credit(urls: Urls, visits: Iterable[tuple[Outcome, float, int]]) -> None:
+    """`visits` have the rank and number of each page. Their effects are summed first."""
+    order = urls.plan.order
+    effects: dict[int, float] = {}
+    for outcome, rank, number in visits:
+        redirects = bool(outcome.record and outcome.record["location"])
+        targets = unpack_keys(outcome.beside if redirects else outcome.credited)
+        source = Source(rank, number, targets, unpack_keys(outcome.uncredited), redirects)
+        order.pass_on(source, effects)
+    urls.flush()
+    # Between rankings, only the URLs that the last one did not know get credit.
+    newer_than = urls.job.ranked_urls if order.reranks else 0
+    credited = f"urls.key = r.key AND urls.state <> {DONE} AND urls.id > ?"
+    rows = [(key, float(effect)) for key, effect in effects.items()]
+    rank_sql = "urls.rank + r.effect" if order.additive else "r.effect"
+    urls.db.run(
+        f"UPDATE urls SET rank = {rank_sql} FROM ROWS(key int, effect real) r WHERE {credited}",
+        newer_than,
+        rows=rows,
+    )
+    for (host,) in urls.db.run(
+        f"SELECT DISTINCT host FROM ROWS(key int) r JOIN urls ON {credited} AND state = {QUEUED}",
+        newer_than,
+        rows=[(key,) for key in effects],
+    ):
+        urls.reranked(host)
+
+
+def rejudge(urls: Urls, only: Skip | None = None) -> None:
+    """Apply today's rules and limits to the URLs that are not fetched yet."""
+    for first in range(1, urls.job.urls + 1, _REJUDGED_AT_ONCE):
+        rest = f"FROM urls u WHERE id BETWEEN ? AND ? AND state NOT IN ({CLAIMED}, {DONE})"
+        rest += f" AND reason = '{only}'" if only else ""
+        for row in urls.select(rest, first, first + _REJUDGED_AT_ONCE - 1):
+            if row.reason not in (*_UNFOLLOWED, Skip.MIDDLEWARE):
+                urls.place(row, urls.plan.judge(row.url, row.extras(), row.reason))
+        urls.flush_hosts()

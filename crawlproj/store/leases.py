@@ -1,0 +1,141 @@
+"""Workers, the gates that they hold, and what becomes of both when a worker dies."""
+
+import time
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+import orjson
+
+from crawlproj.frontier.messages import GateInfo, GateState, HostInfo
+from crawlproj.store.database import Database
+from crawlproj.store.schema import QUEUED, to_json
+from crawlproj.store.urls import Urls
+
+LEASE_SECONDS = 15.0
+_NEVER = 1e18
+
+
+class Clock:
+    """Converts between the database's time and this worker's, erring late either way."""
+
+    def __init__(self, db: Database) -> None:
+        self._before = time.monotonic()
+        self.now = db.now()
+        self._after = time.monotonic()
+
+    def shared(self, moment: float) -> float:
+        return min(max(0.0, moment - self._before + self.now), _NEVER)
+
+    def local(self, moment: float) -> float:
+        return moment - self.now + self._after
+
+
+@dataclass(slots=True)
+class GateRow:
+    name: str
+    worker: int | None = None
+    shared: int = 0
+    ready_at: float = 0.0
+    delay: float = 0.0
+    state: str = "{}"
+
+
+class Leases:
+    """The `gates` table during one transaction of one worker."""
+
+    def __init__(self, db: Database, worker: int, clock: Clock) -> None:
+        self._db, self.worker, self._clock = db, worker, clock
+        self._rows: dict[str, GateRow] = {}
+        self._changed: set[str] = set()
+
+    def load(self, names: Iterable[str]) -> None:
+        missing = {name: GateRow(name) for name in names if name not in self._rows}
+        self._rows |= missing
+        query = "SELECT g.* FROM ROWS(name text) r JOIN gates g ON g.name = r.name"
+        for values in self._db.run(query, rows=[(name,) for name in missing]):
+            self._rows[values[0]] = GateRow(*values)
+
+    def report(self, gates: list[GateInfo]) -> None:
+        self.load(info.name for info in gates)
+        for info in gates:
+            row = self._rows[info.name]
+            mine = row.worker == self.worker
+            row.ready_at = max(row.ready_at, self._clock.shared(info.ready_at))
+            if mine or info.delay > row.delay:
+                row.delay, row.state = float(info.delay), to_json(info.state)
+            row.shared = int(info.shared and (mine or bool(row.shared)))
+            if mine and (row.shared or not info.held):
+                row.worker = None
+            self._changed.add(info.name)
+        self.flush()
+
+    def acquire(self, names: Collection[str], held: Collection[str]) -> list[GateInfo]:
+        """Lease what is free. Nothing is said of a gate that is in `held` and still ours alone."""
+        self.load(names)
+        infos = []
+        for name in names:
+            row = self._rows[name]
+            if row.worker == self.worker and name in held:
+                continue
+            if row.worker is None and not row.shared:
+                row.worker = self.worker
+                self._changed.add(name)
+            state = GateState(**orjson.loads(row.state))
+            usable = row.worker == self.worker or bool(row.shared)
+            ready_at = self._clock.local(row.ready_at)
+            infos.append(GateInfo(name, state, ready_at, usable, row.delay, bool(row.shared)))
+        return infos
+
+    def expect_delay(self, name: str, delay: float) -> None:
+        """Should this worker die, its successor waits that long."""
+        row = self._rows[name]
+        if row.worker == self.worker and delay > row.delay:
+            row.delay = float(delay)
+            self._changed.add(name)
+
+    def flush(self) -> None:
+        rows = [self._rows[name] for name in self._changed]
+        self._changed.clear()
+        self._db.run(
+            "INSERT INTO gates SELECT * FROM"
+            " ROWS(name text, worker int, shared int, ready_at real, delay real, state text) r"
+            " WHERE true ON CONFLICT (name) DO UPDATE SET worker = excluded.worker,"
+            " shared = excluded.shared, ready_at = excluded.ready_at, delay = excluded.delay,"
+            " state = excluded.state",
+            rows=[(r.name, r.worker, r.shared, r.ready_at, r.delay, r.state) for r in rows],
+        )
+
+
+def save_hosts(db: Database, hosts: list[HostInfo], clock: Clock) -> None:
+    db.run(
+        "UPDATE hosts SET gate = r.gate, state = r.state, down_since = r.down_since,"
+        " rest_until = coalesce(r.rest_until, hosts.rest_until)"
+        " FROM ROWS(name text, gate text, state text, rest_until real, down_since real) r"
+        " WHERE hosts.name = r.name",
+        rows=[
+            (
+                info.name,
+                info.gate,
+                to_json(info.state),
+                None if info.rest_until is None else clock.shared(info.rest_until),
+                None if info.down_since is None else clock.shared(info.down_since),
+            )
+            for info in hosts
+        ],
+    )
+
+
+def dismiss(urls: Urls, worker: int, now: float) -> None:
+    """Take back all that a worker held. It may have sent a request a moment ago."""
+    del urls.job.workers[str(worker)]
+    urls.flush()
+    for row in urls.select("FROM urls u WHERE worker = ?", worker):
+        urls.move(row, QUEUED)
+    urls.db.run(
+        "UPDATE gates SET worker = NULL,"
+        " ready_at = CASE WHEN ready_at > ? + delay THEN ready_at ELSE ? + delay END"
+        " WHERE worker = ?",
+        now,
+        now,
+        worker,
+    )

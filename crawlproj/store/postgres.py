@@ -1,0 +1,126 @@
+"""The store on a PostgreSQL server, in a schema of its own for each crawl."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
+
+import psycopg
+from psycopg import sql as composed
+from psycopg.conninfo import conninfo_to_dict
+from xxhash import xxh32_intdigest
+
+from crawlproj.errors import InputError, OutputError
+from crawlproj.store.database import AMONG, ROWS, Database, Rows, StoreUnavailable, columns_of
+
+_TYPES = {"int": "bigint", "real": "float8", "text": "text", "bytes": "bytea"}
+_SESSION = {
+    # Frees the write lock of a worker that froze inside a transaction.
+    "idle_in_transaction_session_timeout": "10s",
+    "jit": "off",
+    "default_toast_compression": "lz4",
+}
+# Tables grow far faster than their statistics, and every query of a crawl has its index.
+_WRITER_SESSION = {
+    "enable_seqscan": "off",
+    "enable_bitmapscan": "off",
+    "enable_hashjoin": "off",
+    "enable_mergejoin": "off",
+    "plan_cache_mode": "force_generic_plan",
+}
+
+
+class Postgres(Database):
+    holds_records = True
+
+    def __init__(self, url: str, job: str, *, read_only: bool = False) -> None:
+        self._schema = f"crawlproj_{job}"
+        self._lock = xxh32_intdigest(self._schema.encode())
+        try:
+            given = conninfo_to_dict(url)
+        except psycopg.Error:
+            # The library's message may quote the password.
+            raise InputError("store must look like postgresql://user@host:port/database") from None
+        defaults: dict[str, Any] = {"connect_timeout": 10, "tcp_user_timeout": 20_000}
+        with _our_errors():
+            self._connection = psycopg.connect(
+                **{**defaults, **given}, autocommit=True, prepare_threshold=1
+            )
+            settings = {"search_path": f'"{self._schema}"', **_SESSION}
+            if read_only:
+                del settings["idle_in_transaction_session_timeout"]
+            else:
+                settings |= _WRITER_SESSION
+            # Joined with pg_settings, to pass over what this server does not have.
+            self.run(
+                "SELECT set_config(r.name, r.value, false) FROM ROWS(name text, value text) r"
+                " JOIN pg_settings s ON s.name = r.name"
+                " WHERE s.enumvals IS NULL OR r.value = ANY(s.enumvals)",
+                rows=list(settings.items()),
+            )
+
+    def run(self, sql: str, *parameters: Any, rows: Rows | None = None) -> list[Any]:
+        statement, before = _translate(sql)
+        if rows is not None:
+            if not rows:
+                return []
+            columns = map(list, zip(*rows, strict=True))
+            parameters = (*parameters[:before], *columns, *parameters[before:])
+        cursor = self._connection.execute(statement, parameters, binary=True)
+        return cursor.fetchall() if cursor.rownumber is not None else []
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        with _our_errors(), self._connection.transaction():
+            self.run("SELECT pg_advisory_xact_lock(?)", self._lock)
+            yield
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        with _our_errors(), self._connection.transaction():
+            self.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            yield
+
+    def now(self) -> float:
+        return float(self.run("SELECT extract(epoch FROM clock_timestamp())::float8")[0][0])
+
+    def has_tables(self) -> bool:
+        query = "SELECT 1 FROM pg_tables WHERE schemaname = ? AND tablename = 'job'"
+        return bool(self.run(query, self._schema))
+
+    def create_namespace(self) -> None:
+        name = composed.Identifier(self._schema)
+        self._connection.execute(composed.SQL("CREATE SCHEMA IF NOT EXISTS {}").format(name))
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+@contextmanager
+def _our_errors() -> Iterator[None]:
+    try:
+        yield
+    except (psycopg.errors.DiskFull, psycopg.errors.InsufficientPrivilege) as error:
+        raise OutputError(f"cannot write to the store: {_first_line(error)}") from None
+    except (psycopg.OperationalError, psycopg.errors.IdleInTransactionSessionTimeout) as error:
+        raise StoreUnavailable(_first_line(error)) from None
+
+
+def _first_line(error: Exception) -> str:
+    return " ".join(str(error).partition("\n")[0].split())
+
+
+@lru_cache(maxsize=256)
+def _translate(sql: str) -> tuple[bytes, int]:
+    """The statement, and how many parameters come before its rows."""
+    sql = AMONG.sub(r"= ANY(ARRAY(\1))", sql).replace("SERIAL", "BIGINT").replace("BYTES", "BYTEA")
+    before = 0
+    if found := ROWS.search(sql):
+        before = sql.count("?", 0, found.start())
+        columns = columns_of(found[1])
+        arrays = ", ".join(f"%b::{_TYPES[kind]}[]" for _, kind in columns)
+        names = ", ".join(name for name, _ in columns)
+        table = f"(SELECT * FROM unnest({arrays}) AS given({names}))"
+        sql = sql[: found.start()] + table + sql[found.end() :]
+    return re.sub(r"\?", "%s", sql).encode(), before

@@ -1,0 +1,143 @@
+"""The tables, and the job's one row of counters."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import orjson
+
+from crawlproj.errors import InputError
+from crawlproj.store.database import Database
+
+FORMAT = 1
+"""Of the job folder and the tables. A change needs a migration from every released number."""
+
+QUEUED, CLAIMED, DONE, SKIPPED = range(4)
+
+_STATEMENTS = f"""
+CREATE TABLE job (state TEXT NOT NULL);
+
+-- Every URL ever seen. `id` counts discoveries; `key` and `tail` are its fingerprint.
+CREATE TABLE urls (
+    id SERIAL PRIMARY KEY, key BIGINT NOT NULL, tail BIGINT NOT NULL,
+    host TEXT NOT NULL, url TEXT NOT NULL, referer BIGINT,
+    depth BIGINT NOT NULL, rank DOUBLE PRECISION NOT NULL,
+    state SMALLINT NOT NULL, reason TEXT, worker BIGINT, attempts SMALLINT NOT NULL,
+    pattern TEXT, extra TEXT
+);
+CREATE UNIQUE INDEX urls_seen ON urls (key, tail);
+CREATE INDEX urls_queue ON urls (host, rank, id) WHERE state = {QUEUED};
+CREATE INDEX urls_claimed ON urls (worker) WHERE worker IS NOT NULL;
+CREATE INDEX urls_suspect ON urls (pattern, state, reason, depth, id)
+    WHERE pattern IS NOT NULL AND state <> {DONE};
+
+-- Every URL that is done, in that order: where its record is, and its links as packed keys.
+CREATE TABLE visits (
+    number SERIAL PRIMARY KEY, id BIGINT NOT NULL UNIQUE, status SMALLINT,
+    start BIGINT, length BIGINT, notes TEXT,
+    credited BYTES NOT NULL, uncredited BYTES NOT NULL, beside BYTES NOT NULL
+);
+
+-- The first URL with each content hash.
+CREATE TABLE contents (key SERIAL PRIMARY KEY, tail BIGINT NOT NULL, id BIGINT NOT NULL);
+
+-- `rank` and `first` place the host by its best queued URL.
+CREATE TABLE hosts (
+    name TEXT PRIMARY KEY, gate TEXT NOT NULL,
+    waiting BIGINT NOT NULL, claimed BIGINT NOT NULL, fetched BIGINT NOT NULL,
+    novel BIGINT NOT NULL, rank DOUBLE PRECISION NOT NULL DEFAULT 0,
+    first BIGINT NOT NULL DEFAULT 0, rest_until DOUBLE PRECISION NOT NULL DEFAULT 0,
+    down_since DOUBLE PRECISION, state TEXT NOT NULL DEFAULT '{{}}'
+);
+CREATE INDEX hosts_queue ON hosts (rank, first) WHERE waiting > 0;
+
+-- `worker` holds the lease. A shared gate needs none.
+CREATE TABLE gates (
+    name TEXT PRIMARY KEY, worker BIGINT, shared SMALLINT NOT NULL,
+    ready_at DOUBLE PRECISION NOT NULL, delay DOUBLE PRECISION NOT NULL, state TEXT NOT NULL
+);
+
+CREATE TABLE robots (
+    origin TEXT PRIMARY KEY, fetched_at DOUBLE PRECISION NOT NULL, body BYTES NOT NULL
+);
+
+CREATE TABLE budgets (
+    pattern TEXT PRIMARY KEY, host TEXT NOT NULL,
+    spent DOUBLE PRECISION NOT NULL, proven SMALLINT NOT NULL
+);
+CREATE INDEX budgets_host ON budgets (host);
+
+-- Seeds that have redirected.
+CREATE TABLE moves (number SERIAL PRIMARY KEY, seed TEXT NOT NULL, target TEXT NOT NULL);
+
+-- The output files in pieces, where the database holds the records.
+CREATE TABLE chunks (
+    file TEXT NOT NULL, finish BIGINT NOT NULL, data BYTES NOT NULL, PRIMARY KEY (file, finish)
+)
+"""
+PROGRESS_TABLES = ("urls", "visits", "contents", "hosts", "robots", "budgets", "moves", "chunks")
+
+
+@dataclass(slots=True)
+class JobState:
+    format: int = FORMAT
+    id: str = ""
+    identity: dict[str, str] = field(default_factory=dict)
+    """The arguments that cannot change once a seed was reached."""
+    extraction: dict[str, str] = field(default_factory=dict)
+    """Those of them that shape a record."""
+    policy: dict[str, Any] = field(default_factory=dict)
+    """The rules and limits by which the URLs were last judged."""
+    seeded: str = ""
+    urls: int = 0
+    visits: int = 0
+    counts: dict[str, int] = field(default_factory=dict)
+    levels: dict[str, int] = field(default_factory=dict)
+    """Pages at each depth, counted only under max_per_level."""
+    lengths: dict[str, int] = field(default_factory=dict)
+    """The committed length of each output file."""
+    tokens: int = 0
+    workers: dict[str, tuple[str, float]] = field(default_factory=dict)
+    """For each worker's token, its folder and when it was last heard from."""
+    witness: str | None = None
+    moves: int = 0
+    moves_judged: int = 0
+    leftovers_added: int = 0
+    ranked_visits: int = 0
+    ranked_urls: int = 0
+
+    def count(self, name: str, amount: int = 1) -> None:
+        self.counts[name] = self.counts.get(name, 0) + amount
+
+    def __getitem__(self, name: str) -> int:
+        return self.counts.get(name, 0)
+
+
+def create_tables(db: Database) -> None:
+    db.create_namespace()
+    lines = [line for line in _STATEMENTS.splitlines() if not line.startswith("--")]
+    for statement in "\n".join(lines).split(";"):
+        db.run(statement)
+    db.run("INSERT INTO job VALUES (?)", to_json(JobState()))
+
+
+def load_job(db: Database) -> JobState:
+    values = orjson.loads(db.run("SELECT state FROM job")[0][0])
+    check_format(values["format"], "the store")
+    return JobState(**values)
+
+
+def save_job(db: Database, job: JobState) -> None:
+    state = to_json(job)
+    db.run("UPDATE job SET state = ? WHERE state <> ?", state, state)
+
+
+def check_format(number: int, where: str) -> None:
+    if number > FORMAT:
+        raise InputError(
+            f"{where} was written by a newer crawlproj (format {number}; this one reads up to"
+            f" {FORMAT}). Upgrade crawlproj to open it."
+        )
+
+
+def to_json(value: object) -> str:
+    return orjson.dumps(value).decode()

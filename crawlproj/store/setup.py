@@ -1,0 +1,111 @@
+"""What happens to a store before and after a run: creation, checks and recovery."""
+
+import secrets
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from crawlproj.errors import InputError
+from crawlproj.frontier.messages import Link
+from crawlproj.store.budgets import settle_budgets
+from crawlproj.store.database import Database
+from crawlproj.store.files import Files
+from crawlproj.store.intake import Offer, rejudge, take_offers
+from crawlproj.store.leases import LEASE_SECONDS, dismiss
+from crawlproj.store.plan import Plan
+from crawlproj.store.schema import PROGRESS_TABLES, JobState, create_tables
+from crawlproj.store.store import transaction
+from crawlproj.store.urls import Urls
+
+_SEEDS_AT_ONCE = 10_000
+
+
+def open_crawl(db: Database, plan: Plan, *, owner: str, fresh: JobState) -> JobState:
+    """The caller holds the job folder's lock, so the workers of that `owner` are dead."""
+    with db.writing():
+        if not db.has_tables():
+            create_tables(db)
+    with transaction(db, plan) as urls:
+        now = db.now()
+        _dismiss_dead(urls, owner)
+        if not (urls.job["reached"] or urls.job.workers):
+            _start_afresh(urls, fresh)
+        _check_identity(urls.job.identity, fresh.identity)
+        if not urls.job.workers:
+            db.run("UPDATE hosts SET rest_until = 0, down_since = NULL WHERE rest_until > 0")
+        # Stands in for the first worker, so that another machine does not start afresh meanwhile.
+        urls.job.tokens += 1
+        urls.job.workers[str(urls.job.tokens)] = (f"{owner}/0", now)
+    return urls.job
+
+
+def close_crawl(db: Database, plan: Plan, folder: Path, *, owner: str) -> None:
+    with transaction(db, plan) as urls:
+        _dismiss_dead(urls, owner)
+        Files(folder, db).recover(urls.job)
+
+
+def _dismiss_dead(urls: Urls, owner: str) -> None:
+    now, is_local = urls.db.now(), not urls.db.holds_records
+    for token, (holder, heard_at) in list(urls.job.workers.items()):
+        if is_local or holder.startswith(f"{owner}/") or heard_at < now - LEASE_SECONDS:
+            dismiss(urls, int(token), now)
+    urls.flush_hosts()
+
+
+def _start_afresh(urls: Urls, fresh: JobState) -> None:
+    """A run that reached no seed leaves nothing final, only the pauses that sites asked for."""
+    for table in PROGRESS_TABLES:
+        urls.db.run(f"DELETE FROM {table}")
+    urls.job = replace(fresh, id=secrets.token_hex(8), tokens=urls.job.tokens)
+
+
+def _check_identity(stored: dict[str, str], given: dict[str, str]) -> None:
+    for name in {**stored, **given}:
+        if stored.get(name) != given.get(name):
+            was = f"{name}={stored[name]}" if name in stored else f"no {name}"
+            raise InputError(
+                f"this job was started with {was}, which cannot change."
+                " Use another JOBDIR (or job) for a different crawl."
+            )
+
+
+def prepare_run(db: Database, plan: Plan, folder: Path, policy: dict[str, Any]) -> None:
+    """Cut off uncommitted output, and apply rules and limits that have changed."""
+    with transaction(db, plan) as urls:
+        job = urls.job
+        Files(folder, db).recover(job)
+        if job.policy == policy:
+            return
+        if job.policy.get("politeness_key") != policy.get("politeness_key"):
+            db.run(
+                "UPDATE hosts SET gate = r.gate FROM ROWS(name text, gate text) r"
+                " WHERE hosts.name = r.name",
+                rows=[(n, plan.politeness.gate_of(n)) for (n,) in db.run("SELECT name FROM hosts")],
+            )
+        job.policy, job.levels = policy, {}
+        if plan.limits.per_level:
+            levels = db.run(
+                "SELECT depth, count(*) FROM visits v JOIN urls u ON u.id = v.id"
+                " WHERE start IS NOT NULL AND coalesce(status, 0) NOT BETWEEN 300 AND 399"
+                " GROUP BY depth"
+            )
+            job.levels = {str(depth): count for depth, count in levels}
+        rejudge(urls)
+        settle_budgets(urls, ())
+
+
+def add_seeds(db: Database, plan: Plan, seeds: Iterable[Link], mark: str) -> None:
+    """Does nothing if seeds with this `mark` are all in already."""
+    links = iter(seeds)
+    while True:
+        with transaction(db, plan) as urls:
+            if urls.job.seeded == mark:
+                return
+            offers: list[Offer] = [(link, 0, None) for link in islice(links, _SEEDS_AT_ONCE)]
+            take_offers(urls, offers)
+            if len(offers) < _SEEDS_AT_ONCE:
+                urls.job.seeded = mark
+                return

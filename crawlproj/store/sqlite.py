@@ -1,0 +1,110 @@
+"""The store in a file of the job folder."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from crawlproj.errors import InputError, OutputError
+from crawlproj.store.database import AMONG, ROWS, Database, Rows, columns_of
+
+_MOST_ROWS = 256
+_LOCK_POLL = 0.0005
+
+
+class Sqlite(Database):
+    holds_records = False
+
+    def __init__(self, path: Path, *, read_only: bool = False) -> None:
+        self._path = path
+        uri = path.absolute().as_uri()
+        if read_only:
+            # Even a reader would leave log files beside a database that was closed cleanly.
+            uri += "?mode=ro" if Path(f"{path}-wal").exists() else "?immutable=1"
+        try:
+            self._connection = sqlite3.connect(
+                uri,
+                uri=True,
+                timeout=60,
+                isolation_level=None,
+                check_same_thread=False,
+                cached_statements=256,
+            )
+            self._connection.execute("PRAGMA cache_size = -24000")
+            if not read_only:
+                self._connection.execute("PRAGMA journal_mode = WAL")
+                # A power cut may undo the last commits, whole. Those pages are fetched again.
+                self._connection.execute("PRAGMA synchronous = NORMAL")
+                self._connection.execute("PRAGMA wal_autocheckpoint = 8000")
+                self._connection.execute("PRAGMA busy_timeout = 0")
+        except sqlite3.Error as error:
+            problem = InputError if read_only else OutputError
+            raise problem(f"cannot open {path}: {error}") from None
+
+    def run(self, sql: str, *parameters: Any, rows: Rows | None = None) -> list[Any]:
+        execute = self._connection.execute
+        if rows is None:
+            return execute(_translate(sql, 0)[0], parameters).fetchall()
+        result = []
+        for start in range(0, len(rows), _MOST_ROWS):
+            part = rows[start : start + _MOST_ROWS]
+            # Padded to a power of two, so that few statements need compiling.
+            size = 1 << (len(part) - 1).bit_length()
+            statement, before = _translate(sql, size)
+            padding = (None,) * ((size - len(part)) * len(part[0]))
+            values = (*parameters[:before], *chain.from_iterable(part), *padding)
+            result += execute(statement, values + parameters[before:]).fetchall()
+        return result
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        try:
+            self._lock()
+            with self._connection:
+                yield
+        except sqlite3.OperationalError as error:
+            raise OutputError(f"cannot write {self._path}: {error}") from error
+
+    def _lock(self) -> None:
+        # SQLite's own waiting backs off to 100 ms, which would leave workers without tickets.
+        while True:
+            try:
+                self._connection.execute("BEGIN IMMEDIATE")
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
+                    raise
+                time.sleep(_LOCK_POLL)
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        self._connection.execute("BEGIN")
+        with self._connection:
+            yield
+
+    def now(self) -> float:
+        return time.time()
+
+    def has_tables(self) -> bool:
+        return bool(self.run("SELECT 1 FROM sqlite_master WHERE name = 'job'"))
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+@lru_cache(maxsize=512)
+def _translate(sql: str, size: int) -> tuple[str, int]:
+    """The statement for `size` rows, and how many parameters come before them."""
+    sql = AMONG.sub(r"IN (\1)", sql).replace("SERIAL", "INTEGER").replace("BYTES", "BLOB")
+    found = ROWS.search(sql)
+    if not found:
+        return sql, 0
+    columns = columns_of(found[1])
+    names = ", ".join(f"column{n} AS {name}" for n, (name, _) in enumerate(columns, 1))
+    values = ", ".join([f"({', '.join('?' * len(columns))})"] * size)
+    table = f"(SELECT {names} FROM (VALUES {values}) WHERE column1 IS NOT NULL)"
+    return sql[: found.start()] + table + sql[found.end() :], sql.count("?", 0, found.start())

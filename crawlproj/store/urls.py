@@ -1,0 +1,202 @@
+"""The `urls` table during one transaction. Every change of a URL's state is counted here."""
+
+import struct
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+
+from crawlproj.frontier.messages import Extra, Link, Skip
+from crawlproj.frontier.urls import host_of
+from crawlproj.store.database import Database
+from crawlproj.store.plan import Plan
+from crawlproj.store.schema import CLAIMED, DONE, QUEUED, SKIPPED, JobState, to_json
+
+_COLUMNS = "id key tail host url referer depth rank state reason worker attempts pattern extra"
+_TYPES = "int int int text text int int real int text int int text text"
+_SELECT = "SELECT " + ", ".join(f"u.{column}" for column in _COLUMNS.split())
+_ROWS = f"ROWS({', '.join(map(' '.join, zip(_COLUMNS.split(), _TYPES.split(), strict=True)))})"
+_BEST = (
+    "FROM ROWS(name text) r JOIN urls u ON u.id AMONG[SELECT q.id FROM urls q"
+    f" WHERE q.host = r.name AND q.state = {QUEUED} ORDER BY q.rank, q.id LIMIT {{}}]"
+)
+_COUNTERS = {QUEUED: "queued", CLAIMED: "claimed", DONE: "done"}
+
+halves = struct.Struct("<qq").unpack
+
+
+def unpack_keys(packed: bytes) -> tuple[int, ...]:
+    return struct.unpack(f"<{len(packed) // 8}q", packed)
+
+
+@dataclass(slots=True, eq=False)
+class Row:
+    id: int
+    key: int
+    tail: int
+    host: str
+    url: str
+    referer: int | None
+    depth: int
+    rank: float
+    state: int
+    reason: str | None
+    worker: int | None
+    attempts: int
+    pattern: str | None
+    extra: str | None
+
+    def extras(self) -> Extra:
+        extra: Extra = orjson.loads(self.extra) if self.extra else {}
+        return extra
+
+
+@dataclass(slots=True)
+class HostChange:
+    waiting: int = 0
+    claimed: int = 0
+    fetched: int = 0
+    novel: int = 0
+
+
+class Urls:
+    """Rows are changed in memory, and written by `flush`. Queries see only what was flushed."""
+
+    def __init__(self, db: Database, job: JobState, plan: Plan) -> None:
+        self.db, self.job, self.plan = db, job, plan
+        self.hosts: defaultdict[str, HostChange] = defaultdict(HostChange)
+        self.patterns: dict[str, str] = {}
+        """Those whose parked URLs may have room to go, with their hosts."""
+        self._loaded: dict[int, Row] = {}
+        self._new: dict[int, Row] = {}
+        self._moved: dict[int, Row] = {}
+        self._edited: dict[int, Row] = {}
+
+    def select(self, rest: str, *parameters: Any, rows: Any = None) -> list[Row]:
+        """`rest` goes on from FROM, and calls the table `u`."""
+        known = self._loaded.setdefault
+        found = self.db.run(f"{_SELECT} {rest}", *parameters, rows=rows)
+        return [known(values[0], Row(*values)) for values in found]
+
+    def where_in(self, column: str, values: Iterable[int]) -> list[Row]:
+        rest = f"FROM ROWS(value int) r JOIN urls u ON u.{column} = r.value"
+        return self.select(rest, rows=[(value,) for value in values])
+
+    def best(self, hosts: Sequence[str], most: int) -> list[Row]:
+        """Each host's first queued URLs."""
+        return self.select(_BEST.format("?"), most, rows=[(host,) for host in hosts])
+
+    def add(self, link: Link, depth: int, referer: int | None) -> Row:
+        self.job.urls += 1
+        rank = self.plan.order.first_rank(depth, seed=referer is None and not depth)
+        key, tail = halves(link.fingerprint)
+        extra = to_json(link.extra) if link.extra else None
+        row = Row(
+            self.job.urls, key, tail, host_of(link.url), link.url, referer, depth, float(rank),
+            -1, None, None, 0, link.pattern, extra,
+        )  # fmt: skip
+        self._new[row.id] = self._loaded[row.id] = row
+        self.place(row, link.skip)
+        return row
+
+    def place(self, row: Row, skip: str | None = None) -> None:
+        """Queue a URL, unless a verdict, the depth limit or a trap budget says otherwise."""
+        if skip is None:
+            if 0 < self.plan.limits.depth < row.depth:
+                skip = Skip.DEPTH
+            elif row.pattern and self.plan.traps and row.state != QUEUED:
+                skip = Skip.TRAP
+        self.move(row, SKIPPED if skip else QUEUED, skip)
+
+    def move(self, row: Row, state: int, reason: str | None = None) -> None:
+        if (state, reason) == (row.state, row.reason):
+            return
+        self._count(row, -1)
+        row.state, row.reason, row.worker = state, reason and str(reason), None
+        self._count(row, 1)
+        self._moved[row.id] = row
+        if row.pattern and state >= DONE:
+            self.patterns[row.pattern] = row.host
+
+    def edited(self, row: Row) -> None:
+        """Anything but its state has changed."""
+        self._edited[row.id] = row
+        if row.state == QUEUED:
+            self.reranked(row.host)
+
+    def reranked(self, host: str) -> None:
+        self.hosts.setdefault(host, HostChange())
+
+    def _count(self, row: Row, amount: int) -> None:
+        state = row.state
+        if state == QUEUED:
+            self.hosts[row.host].waiting += amount
+        elif state == CLAIMED:
+            self.hosts[row.host].claimed += amount
+        if state >= 0:
+            self.job.count(_COUNTERS.get(state) or f"skipped:{row.reason}", amount)
+
+    def flush(self) -> None:
+        run, new, edited = self.db.run, self._new, self._edited
+        run(f"INSERT INTO urls SELECT * FROM {_ROWS} r", rows=_values(new.values()))
+        run(
+            "UPDATE urls SET state = r.state, reason = r.reason, worker = r.worker"
+            " FROM ROWS(id int, state int, reason text, worker int) r WHERE urls.id = r.id",
+            rows=[
+                (row.id, row.state, row.reason, row.worker)
+                for row in self._moved.values()
+                if row.id not in new
+            ],
+        )
+        run(
+            "UPDATE urls SET url = r.url, referer = r.referer, depth = r.depth, rank = r.rank,"
+            f" attempts = r.attempts, pattern = r.pattern, extra = r.extra FROM {_ROWS} r"
+            " WHERE urls.id = r.id",
+            rows=_values(row for row in edited.values() if row.id not in new),
+        )
+        for rows in (self._loaded, new, self._moved, edited):
+            rows.clear()
+
+    def flush_hosts(self) -> None:
+        """Bring the counts and ranks of the hosts up to date with their URLs."""
+        self.flush()
+        gate_of, host_rank = self.plan.politeness.gate_of, self.plan.order.host_rank
+        self.db.run(
+            "INSERT INTO hosts (name, gate, waiting, claimed, fetched, novel) SELECT * FROM"
+            " ROWS(name text, gate text, waiting int, claimed int, fetched int, novel int) r"
+            " WHERE true ON CONFLICT (name) DO UPDATE SET"
+            " waiting = hosts.waiting + excluded.waiting,"
+            " claimed = hosts.claimed + excluded.claimed,"
+            " fetched = hosts.fetched + excluded.fetched, novel = hosts.novel + excluded.novel",
+            rows=[
+                (name, gate_of(name), change.waiting, change.claimed, change.fetched, change.novel)
+                for name, change in self.hosts.items()
+            ],
+        )
+        heads = self.db.run(
+            f"SELECT u.host, u.rank, u.id, h.waiting, h.rank, h.first {_BEST.format(1)}"
+            " JOIN hosts h ON h.name = r.name",
+            rows=[(name,) for name in self.hosts],
+        )
+        self.db.run(
+            "UPDATE hosts SET rank = r.rank, first = r.first"
+            " FROM ROWS(name text, rank real, first int) r WHERE hosts.name = r.name",
+            rows=[
+                (name, float(host_rank(rank, waiting)), first)
+                for name, rank, first, waiting, *placed in heads
+                if [host_rank(rank, waiting), first] != placed
+            ],
+        )
+        self.hosts.clear()
+
+
+def _values(rows: Iterable[Row]) -> list[tuple[Any, ...]]:
+    return [
+        (
+            r.id, r.key, r.tail, r.host, r.url, r.referer, r.depth, r.rank,
+            r.state, r.reason, r.worker, r.attempts, r.pattern, r.extra,
+        )
+        for r in rows
+    ]  # fmt: skip

@@ -1,0 +1,98 @@
+"""Writes finished visits: their records, items, WARC bytes and links, in one transaction."""
+
+from typing import Any
+
+import orjson
+
+from crawlproj.frontier.messages import Outcome
+from crawlproj.store.files import ITEMS, PAGES, Files
+from crawlproj.store.intake import Offer, give_credit, spread_depths, take_offers
+from crawlproj.store.schema import DONE, SKIPPED, to_json
+from crawlproj.store.urls import Row, Urls, halves
+
+
+def write_visits(urls: Urls, files: Files, outcomes: list[Outcome]) -> None:
+    job = urls.job
+    rows = {row.id: row for row in urls.where_in("id", (o.ticket.id for o in outcomes))}
+    done: list[tuple[Outcome, Row]] = []
+    for outcome in outcomes:
+        row = rows[outcome.ticket.id]
+        urls.move(row, SKIPPED if outcome.skip else DONE, outcome.skip)
+        if not outcome.skip:
+            done.append((outcome, row))
+    _mark_duplicates(urls, done)
+
+    lines, visits, credits = [], [], []
+    offers: list[Offer] = []
+    shallower = []
+    start = job.lengths.get(PAGES, 0)
+    for outcome, row in done:
+        place: tuple[int | None, ...] = (None, None, None)
+        if record := outcome.record:
+            record["depth"] = row.depth
+            _count(urls, outcome, record, row)
+            lines.append(orjson.dumps(record, default=str, option=orjson.OPT_APPEND_NEWLINE))
+            place = (record["status"], start, len(lines[-1]))
+            start += len(lines[-1])
+        for tally in outcome.tallies:
+            job.count(tally)
+        credits.append((outcome, row.rank, job.visits))
+        job.visits += 1
+        notes = to_json(outcome.notes) if outcome.notes else None
+        packed = (outcome.credited, outcome.uncredited, outcome.beside)
+        visits.append((job.visits, row.id, *place, notes, *packed))
+        offers += [(link, row.depth + link.step, row.id) for link in outcome.links]
+        if row.depth < outcome.ticket.depth:
+            shallower.append(row)
+
+    files.append_lines(job, PAGES, lines)
+    items = [item for outcome, _ in done for item in outcome.items]
+    files.append_lines(job, ITEMS, items)
+    job.count("items", len(items))
+    urls.db.run(
+        "INSERT INTO visits SELECT * FROM ROWS(number int, id int, status int, start int,"
+        " length int, notes text, credited bytes, uncredited bytes, beside bytes) r",
+        rows=visits,
+    )
+    spread_depths(urls, shallower + take_offers(urls, offers))
+    if not urls.plan.order.by_depth:
+        give_credit(urls, credits)
+
+
+def _count(urls: Urls, outcome: Outcome, record: dict[str, Any], row: Row) -> None:
+    job, status = urls.job, record["status"]
+    if record["url"] != row.url:
+        row.url = record["url"]
+        urls.edited(row)
+    if record["location"] and not record["error"]:
+        job.count("redirects")
+        return
+    job.count("failed" if record["error"] or status >= 400 else "pages")
+    urls.hosts[row.host].fetched += 1
+    if urls.plan.limits.per_level:
+        level = str(outcome.ticket.depth)
+        job.levels[level] = job.levels.get(level, 0) + 1
+
+
+def _mark_duplicates(urls: Urls, done: list[tuple[Outcome, Row]]) -> None:
+    hashed = [
+        (halves(bytes.fromhex(record["content_hash"])), record, row)
+        for outcome, row in done
+        if (record := outcome.record) and record["content_hash"] and record["status"] < 300
+    ]
+    first = {
+        key: (tail, url)
+        for key, tail, url in urls.db.run(
+            "SELECT c.key, c.tail, u.url FROM ROWS(key int) r JOIN contents c ON c.key = r.key"
+            " JOIN urls u ON u.id = c.id",
+            rows=[(key,) for (key, _), _, _ in hashed],
+        )
+    }
+    new = []
+    for (key, tail), record, row in hashed:
+        if key not in first:
+            first[key] = (tail, record["url"])
+            new.append((key, tail, row.id))
+        elif first[key][0] == tail:
+            record["duplicate_of"] = first[key][1]
+    urls.db.run("INSERT INTO contents SELECT * FROM ROWS(key int, tail int, id int) r", rows=new)
