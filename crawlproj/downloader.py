@@ -91,6 +91,9 @@ class Downloader:
         started = time.monotonic()
         if visit:
             visit.fetched_at = time.time()
+        # Naming the handler spares Scrapy a parse of the URL.
+        meta, scheme = request.meta, url[: url.index(":")]
+        meta.setdefault("download_handler", scheme)
         try:
             response = await self.handlers.download_request_async(request)
             if turn.sent_at is None:
@@ -100,7 +103,9 @@ class Downloader:
             return response
         finally:
             shift.frontier.end_turn(turn)
-            elapsed = request.meta["download_latency"] = time.monotonic() - started
+            if meta["download_handler"] == scheme:
+                del meta["download_handler"]
+            elapsed = meta["download_latency"] = time.monotonic() - started
             if visit:
                 visit.elapsed = elapsed
             else:

@@ -1,19 +1,42 @@
 """A response's headers as text."""
 
-from scrapy.http import Response
+from typing import Any, Self
+
+from scrapy.http import Headers, Response
 
 from crawlproj.frontier.urls import resolve
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 
 
+class ReceivedHeaders(Headers):
+    """Keeps its names in title case, so that looking for an absent one needs no search."""
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        super().__setitem__(key.title(), value)
+
+    @classmethod
+    def of(cls, named: dict[bytes, list[bytes]]) -> Self:
+        headers = cls()
+        dict.update(headers, named)
+        return headers
+
+
+def _values(response: Response, name: bytes) -> list[bytes]:
+    headers = response.headers
+    return (
+        dict.get(headers, name, []) if type(headers) is ReceivedHeaders else headers.getlist(name)
+    )
+
+
 def header_values(response: Response, name: bytes) -> list[str]:
-    return [value.decode("latin-1") for value in response.headers.getlist(name)]
+    values = _values(response, name)
+    return [value.decode("latin-1") for value in values] if values else []
 
 
 def header(response: Response, name: bytes) -> str:
-    """The last value, or an empty string."""
-    values = response.headers.getlist(name)
+    """The last value, or an empty string. Give `name` in title case."""
+    values = _values(response, name)
     return values[-1].decode("latin-1") if values else ""
 
 

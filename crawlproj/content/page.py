@@ -47,6 +47,7 @@ _PAGE = _schema(
     canonical="link[rel~=canonical i]::attr(href)",
     description="meta[name=description i]::attr(content)",
     robots="meta[name=robots i]::attr(content), meta[name=crawlproj i]::attr(content)",
+    templates="template",
     refresh="meta[http-equiv=refresh i]::attr(content)",
 )
 # Rare, so not worth their cost in every scan.
@@ -79,7 +80,7 @@ def read_page(html: bytes) -> Page:
     """`html` is UTF-8, whatever it declares."""
     found = _PAGE.extract(html, "utf-8").to_dict()
     links, titles = found["links"], found["title"]
-    if b"<template" in html or (titles and html.find(b"<svg", 0, html.find(b"<title")) >= 0):
+    if found["templates"] or (titles and html.find(b"<svg", 0, html.find(b"<title")) >= 0):
         inert = _INERT.extract(html, "utf-8").to_dict()
         links, titles = _without(links, inert["links"]), _without(titles, inert["title"])
     uncredited = found["uncredited"]

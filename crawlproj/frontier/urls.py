@@ -90,6 +90,7 @@ class LinkResolver:
             known = self._folders[folder] = _FolderLinks()
             self._size += 4
         known.base, known.codec = base, codec
+        known["#"] = base
         before = len(known)
         # The "#" stays, or white space before it would be trimmed as if it ended the link.
         urls = {known[ref[: ref.find("#") + 1] if "#" in ref else ref]: None for ref in references}

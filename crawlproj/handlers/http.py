@@ -12,7 +12,7 @@ from scrapy.http import Response
 
 from crawlproj.content.media import Kind, media_type
 from crawlproj.frontier.urls import origin_of, resolve
-from crawlproj.headers import header_values
+from crawlproj.headers import ReceivedHeaders, header_values
 from crawlproj.net.client import Reply
 from crawlproj.run.crawl import crawl_of
 from crawlproj.run.visit import Visit, visit_of
@@ -50,8 +50,9 @@ class HttpHandler(BaseDownloadHandler):
             on_send=on_send.get(),
         )
         response = Response(
-            request.url, reply.status, reply.headers, reply.body or b"", protocol=reply.version
+            request.url, reply.status, None, reply.body or b"", protocol=reply.version
         )
+        response.headers = ReceivedHeaders.of(reply.named)
         if config.cookies and (cookies := header_values(response, b"Set-Cookie")):
             self._cookies.receive(url, cookies)
         if visit:

@@ -24,6 +24,8 @@ class Reply:
     version: str
     """Such as "HTTP/1.1"."""
     headers: Sequence[tuple[bytes, bytes]]
+    named: dict[bytes, list[bytes]]
+    """The headers' values by name, in title case."""
     body: bytes | None
     """Unchunked but not decompressed. None if it was not wanted."""
     address: str | None
@@ -97,11 +99,10 @@ class Client:
                 if forwarder:
                     check_login(forwarder, head)
                 progress.stage = Stage.READING
-                if wants_body(head.code, head.headers.getall("Content-Type", [""])[-1]):
+                if wants_body(head.code, head.last(b"Content-Type")):
                     content = await connection.read_body(head, max_size)
                 else:
                     content = None
-                    connection.skip_body()
         except BaseException as error:
             if connection is not None:
                 connection.abort()
@@ -122,8 +123,15 @@ class Client:
             self._idle.put(route, connection)
         else:
             connection.abort()
-        version = "HTTP/1.1" if head.version.minor else "HTTP/1.0"
-        return Reply(head.code, head.reason, version, head.raw_headers, content, connection.address)
+        return Reply(
+            head.code,
+            head.reason,
+            head.version,
+            head.headers,
+            head.named,
+            content,
+            connection.address,
+        )
 
     async def address_of(self, host: str) -> str:
         """The host's first address. This asks the local resolver, proxy or no proxy."""

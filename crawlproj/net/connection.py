@@ -1,15 +1,14 @@
-"""One HTTP/1.1 connection, on aiohttp's protocol and parser.
+"""One HTTP/1.1 connection, with llhttp for the framing of bodies.
 
-aiohttp's ClientSession is left out. It rewrites URLs, sends a request again by itself and keeps
-any number of idle connections, and it costs more CPU than all the rest of a fetch.
+The usual clients rewrite URLs, send a request again by themselves or hide the moment when it is
+written, and each of those would break a promise of the crawler's.
 """
 
 import asyncio
 import re
+from dataclasses import dataclass
 
-from aiohttp import EMPTY_PAYLOAD, ClientError, StreamReader
-from aiohttp.client_proto import ResponseHandler
-from aiohttp.http import HttpProcessingError, RawResponseMessage
+from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
 from crawlproj.errors import Error, FetchError
 from crawlproj.net.heads import tidy_response_head
@@ -17,115 +16,166 @@ from crawlproj.net.heads import tidy_response_head
 MAX_HEAD_SIZE = 256 * 1024  # As in Chromium.
 
 _END_OF_HEAD = re.compile(rb"\n\r?\n")
-# More than one turn of the loop brings in. A paused parser takes a close for a cut-off body.
-_READ_BUFFER_SIZE = 8 * 1024 * 1024
+_HEADER = re.compile(rb"\n([^:\r]+):[ \t]*([^\r]*)")
 
 
-class Connection(ResponseHandler):
-    """Carries one exchange at a time: `send`, `read_head`, then `read_body` or `skip_body`."""
+@dataclass(slots=True)
+class Head:
+    code: int
+    reason: str
+    version: str
+    headers: list[tuple[bytes, bytes]]
+    named: dict[bytes, list[bytes]]
+    """The values of each header, by its name in title case."""
+
+    @classmethod
+    def parse(cls, tidy: bytes) -> "Head":
+        headers = _HEADER.findall(tidy)
+        named: dict[bytes, list[bytes]] = {}
+        for name, value in headers:
+            named.setdefault(name.title(), []).append(value.rstrip())
+        line = tidy[: tidy.index(b"\r")].decode("utf-8", "surrogateescape")
+        return cls(int(line[9:12]), line[13:], line[:8], headers, named)
+
+    def last(self, name: bytes) -> str:
+        values = self.named.get(name)
+        return values[-1].decode("latin-1") if values else ""
+
+
+class _Body:
+    """Receives the parser's callbacks for one response."""
+
+    __slots__ = ("is_whole", "parts", "size", "surplus")
 
     def __init__(self) -> None:
-        super().__init__(asyncio.get_running_loop())
+        self.parts: list[bytes] = []
+        self.size = 0
+        self.is_whole = self.surplus = False
+
+    def on_body(self, data: bytes) -> None:
+        if not self.is_whole:
+            self.parts.append(data)
+            self.size += len(data)
+
+    def on_message_begin(self) -> None:
+        self.surplus = self.is_whole
+
+    def on_message_complete(self) -> None:
+        self.is_whole = True
+
+
+class Connection(asyncio.Protocol):
+    """Carries one exchange at a time: `send`, `read_head`, and `read_body` if it is wanted."""
+
+    def __init__(self) -> None:
+        self.transport: asyncio.Transport | None = None
         self.address: str | None = None
         self.answered = False
-        self._partial_head: bytes | None = None
-        self._body: StreamReader | None = None
+        self._loop = asyncio.get_running_loop()
+        self._waiter: asyncio.Future[None] | None = None
         self._in_use = False
-        self._cut_off = False
+        self._reset = False
+        self._clear()
+
+    def _clear(self) -> None:
+        self._head_only = False
+        self._partial_head = b""
+        self._head: Head | None = None
+        self._body = _Body()
+        self._parser: HttpResponseParser | None = None
+        self._failure: FetchError | None = None
+        self._enough = 0
+        """The body size past which its reader must be woken."""
 
     def send(self, request: bytes, *, head_only: bool = False) -> None:
-        self.answered = False
-        self._partial_head = b""
-        self._body = None
-        self._in_use = True
-        self.set_response_params(
-            skip_payload=head_only,
-            read_until_eof=True,
-            auto_decompress=False,
-            read_bufsize=_READ_BUFFER_SIZE,
-            max_line_size=MAX_HEAD_SIZE,
-            max_field_size=MAX_HEAD_SIZE,
-            max_headers=MAX_HEAD_SIZE,
-        )
-        if self.transport is not None and not self.transport.is_closing():
+        self.answered, self._in_use = False, True
+        self._head_only = head_only
+        if self.transport and self.is_connected():
             self.transport.write(request)
 
-    async def read_head(self) -> RawResponseMessage:
-        try:
-            head, _ = await self.read()
-        except HttpProcessingError:
-            raise FetchError(Error.DECODING, "the response's headers are malformed") from None
-        except (ClientError, OSError):
-            if self.answered:
-                raise FetchError(Error.TRUNCATED, "the response ends within its headers") from None
-            raise FetchError(Error.CONNECT, "the connection closed without an answer") from None
-        return head
+    async def read_head(self) -> Head:
+        while self._head is None:
+            if self._failure:
+                raise self._failure
+            if self.transport is None:
+                if self.answered:
+                    raise FetchError(Error.TRUNCATED, "the response ends within its headers")
+                raise FetchError(Error.CONNECT, "the connection closed without an answer")
+            self._waiter = self._loop.create_future()
+            await self._waiter
+        return self._head
 
-    async def read_body(self, head: RawResponseMessage, max_size: int) -> bytes:
-        body = self._body
-        assert body is not None
-        if body is EMPTY_PAYLOAD:
-            return b""
-        chunks: list[bytes] = []
-        size = 0
-        declared = int(head.headers.get("Content-Length", 0))
-        try:
-            while max(size, declared) <= max_size:
-                if self._cut_off:
-                    raise ConnectionError
-                if body.at_eof():
-                    return b"".join(chunks)
-                chunks.append(await body.readany())
-                size += len(chunks[-1])
-        except (ClientError, HttpProcessingError, OSError):
-            raise FetchError(Error.TRUNCATED, "the body breaks off", status=head.code) from None
+    async def read_body(self, head: Head, max_size: int) -> bytes:
+        body, self._enough = self._body, max_size
+        declared = 0 if body.is_whole else int(head.last(b"Content-Length") or 0)
+        while max(body.size, declared) <= max_size:
+            ends_with_close = self.transport is None and not self._reset and not _is_framed(head)
+            if body.is_whole or ends_with_close:
+                return b"".join(body.parts)
+            if self._failure or self.transport is None:
+                raise FetchError(Error.TRUNCATED, "the body breaks off", status=head.code)
+            self._waiter = self._loop.create_future()
+            await self._waiter
         raise FetchError(Error.TOO_LARGE, f"the body is over {max_size:,} bytes", status=head.code)
-
-    def skip_body(self) -> None:
-        """A body that has already arrived whole need not cost the connection."""
-        if self._body is not None and self._body.is_eof() and not self._body.exception():
-            self._body.read_nowait()
 
     def finish(self) -> bool:
         """End the exchange, and say whether the connection can carry another."""
+        head, body = self._head, self._body
+        is_clean = body.is_whole and not (body.surplus or self._failure)
         self._in_use = False
-        self._body = None
-        return not self.should_close and self.is_connected()
+        self._clear()
+        if not (head and is_clean and self.is_connected()):
+            return False
+        wish = head.last(b"Connection").lower()
+        return "close" not in wish if head.version == "HTTP/1.1" else "keep-alive" in wish
+
+    def is_connected(self) -> bool:
+        return self.transport is not None and not self.transport.is_closing()
+
+    def abort(self) -> None:
+        if self.transport:
+            self.transport.abort()
+            self.transport = None
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = transport  # type: ignore[assignment]
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.transport, self._reset = None, isinstance(exc, ConnectionError)
+        self._wake()
 
     def data_received(self, data: bytes) -> None:
         if not self._in_use:
             # Such as a 408 before an idle close, which must not pass for the next answer.
-            if data:
-                self.abort()
-        elif self._partial_head is None:
-            super().data_received(data)
-        elif data:
-            self.answered = True
-            try:
-                self._head_received(self._partial_head, data)
-            except FetchError as error:
-                self._in_use = False
-                self.set_exception(error)
+            self.abort()
+            return
+        if self._failure:
+            return
+        self.answered, body = True, self._body
+        try:
+            if self._head is None:
+                data = self._take_head(data)
+                if self._head:
+                    self._wake()
+            if body.is_whole:
+                body.surplus |= bool(data)
+            elif data and self._parser:
+                self._parser.feed_data(data)
+        except FetchError as error:
+            self._failure = error
+        except (HttpParserError, HttpParserUpgrade):
+            self._failure = FetchError(Error.DECODING, "the response's headers are malformed")
+        if body.is_whole or self._failure or body.size > self._enough:
+            self._wake()
 
-    def connection_lost(self, exc: BaseException | None) -> None:
-        body = self._body
-        unfinished = body is not None and not body.is_eof()
-        super().connection_lost(exc)
-        if body is not None and unfinished:
-            # aiohttp takes a reset for the proper end of a body without a length, and after a
-            # malformed chunk it leaves the reader waiting.
-            self._cut_off = isinstance(exc, ConnectionError) or not body.is_eof()
-            body.feed_eof()
+    def _wake(self) -> None:
+        if self._waiter and not self._waiter.done():
+            self._waiter.set_result(None)
 
-    def feed_data(self, data: tuple[RawResponseMessage, StreamReader], size: int = 0) -> None:
-        if self._body is None:
-            self._body = data[1]
-        super().feed_data(data, size)
-
-    def _head_received(self, earlier: bytes, data: bytes) -> None:
-        """Hold the head back until it is whole, so that it can be measured and tidied."""
-        data = (earlier + data).lstrip()
-        searched = max(len(earlier) - 2, 0)
+    def _take_head(self, data: bytes) -> bytes:
+        """Holds the head back until it is whole, to measure and tidy it. Returns what follows."""
+        searched = max(len(self._partial_head) - 2, 0)
+        data = (self._partial_head + data).lstrip()
         while True:
             if not b"HTTP/".startswith(data[:5].upper()):
                 raise FetchError(Error.DECODING, "the answer is not HTTP")
@@ -135,14 +185,25 @@ class Connection(ResponseHandler):
                     detail = f"the headers are over {MAX_HEAD_SIZE:,} bytes"
                     raise FetchError(Error.TOO_LARGE, detail)
                 self._partial_head = data
-                return
+                return b""
             head, data = tidy_response_head(data[: blank_line.end()]), data[blank_line.end() :]
             if not head.startswith(b"1", len(b"HTTP/1.1 ")):
                 break
             # An interim response, such as 103 Early Hints.
             data, searched = data.lstrip(), 0
-        self._partial_head = None
-        # Fed apart, or a fault in or after the body would take the status with it.
-        super().data_received(head)
-        if data:
-            super().data_received(data)
+        if self._head_only:
+            self._body.is_whole = True
+        else:
+            self._parser = HttpResponseParser(self._body)  # type: ignore[arg-type]
+            self._parser.set_dangerous_leniencies(
+                lenient_headers=True,
+                lenient_optional_cr_before_lf=True,
+                lenient_spaces_after_chunk_size=True,
+            )
+            self._parser.feed_data(head)
+        self._head = Head.parse(head)
+        return data
+
+
+def _is_framed(head: Head) -> bool:
+    return b"Content-Length" in head.named or "chunked" in head.last(b"Transfer-Encoding").lower()

@@ -34,7 +34,7 @@ def request_head(
 
 
 def tidy_response_head(head: bytes) -> bytes:
-    """Repair what browsers put up with and aiohttp's parser does not."""
+    """Repair what browsers put up with and llhttp does not."""
     lower = head.lower()
     lengths = lower.count(b"\ncontent-length:")
     if _WELL_FORMED.fullmatch(head) and (

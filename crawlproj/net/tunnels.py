@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from urllib.parse import unquote, unquote_to_bytes, urlsplit
 
-from aiohttp.http import RawResponseMessage
 
 from crawlproj.errors import Error, FetchError
-from crawlproj.net.connection import Connection
+from crawlproj.net.connection import Connection, Head
 from crawlproj.net.heads import request_head
 from crawlproj.net.proxies import DEFAULT_PORTS
 
@@ -64,9 +63,9 @@ def proxy_at(url: str) -> Proxy:
     )
 
 
-def check_login(proxy: Proxy, head: RawResponseMessage) -> None:
+def check_login(proxy: Proxy, head: Head) -> None:
     # tinyproxy before 1.11.2 answers a wrong password with 401, as if it were the site.
-    from_tinyproxy = head.headers.get("Server", "").startswith("tinyproxy")
+    from_tinyproxy = head.last(b"Server").startswith("tinyproxy")
     if head.code == 407 or (head.code == 401 and from_tinyproxy):
         raise proxy.failure("the login is missing or wrong")
 

@@ -140,7 +140,8 @@ class Ending:
                 hints.append(f"the field {name} was found on no page. Check its selector.")
         if options.render == "never" and job["scripted"] and job["scripted"] * 20 >= pages:
             hints.append(
-                f"{counted(job['scripted'], 'page')} looked empty without scripts. Try -a render=auto."
+                f"{counted(job['scripted'], 'page')} looked empty without scripts."
+                " Try -a render=auto."
             )
         if job["sitemaps_unread"]:
             hints.append(
@@ -156,7 +157,8 @@ class Ending:
         lines = _waiting_hosts(reader)
         for url, state, reason, start, length, extra in reader.db.run(
             "SELECT url, state, reason, start, length, extra FROM urls u"
-            " LEFT JOIN visits v ON v.id = u.id WHERE depth = 0 AND state >= ? ORDER BY u.id LIMIT 50",
+            " LEFT JOIN visits v ON v.id = u.id WHERE depth = 0 AND state >= ?"
+            " ORDER BY u.id LIMIT 50",
             DONE,
         ):
             if "seed" not in orjson.loads(extra or "{}"):

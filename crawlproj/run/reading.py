@@ -102,7 +102,7 @@ class Reader:
         said = directives(robots, self._agent) if robots else ()
         record["noindex"] = "noindex" in said
         _route(reading, nofollow="nofollow" in said)
-        for note, name in (("etag", b"ETag"), ("modified", b"Last-Modified")):
+        for note, name in (("etag", b"Etag"), ("modified", b"Last-Modified")):
             if value := header(response, name):
                 notes[note] = value
         if self.wants(visit.url):
