@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from weakref import WeakKeyDictionary
 
 from scrapy import Request
 from scrapy.exceptions import NotConfigured
@@ -21,60 +22,88 @@ logger = logging.getLogger(__name__)
 _LAST_CHANCES = 3
 
 
+class _Rotation:
+    """A pool, and how near it is to being given up."""
+
+    def __init__(self, crawl: Crawl, proxies: tuple[str, ...]) -> None:
+        base, cap = crawl.config.proxy_backoff
+        self._crawl, self._size = crawl, len(set(proxies))
+        self._pool = ProxyPool(proxies, backoff_base=base, backoff_cap=cap)
+        self._failing: set[str] = set()
+        """Those that have failed since any last worked. Short rests must not hide that all have."""
+        self._last_failure = ""
+        self._chances_used = 0
+        self._all_dead = asyncio.Lock()
+
+    def _working(self) -> str | None:
+        return self._pool.choose(time.monotonic()) if len(self._failing) < self._size else None
+
+    async def choose(self) -> str:
+        """With every proxy dead, their rests are cut short a few times before the crawl fails."""
+        if proxy := self._working():
+            return proxy
+        async with self._all_dead:
+            while not (proxy := self._working()):
+                if self._chances_used >= _LAST_CHANCES:
+                    self._crawl.fail(CrawlFailed(f"no proxy works ({self._last_failure})"))
+                if self._crawl.is_stopping():
+                    raise Postponed("no proxy works")
+                self._chances_used += 1
+                await asyncio.sleep(backoff(self._chances_used))
+                self._failing.clear()
+                self._pool.choose(float("inf"))
+            return proxy
+
+    def succeeded(self, proxy: str) -> None:
+        self._pool.succeeded(proxy)
+        self._failing.clear()
+        self._chances_used = 0
+
+    def failed(self, proxy: str, error: FetchError) -> None:
+        logger.info("Resting a proxy: %s", error)
+        self._pool.failed(proxy, time.monotonic())
+        self._failing.add(proxy)
+        self._last_failure = str(error)
+
+
 class ProxyMiddleware(Component):
     def __init__(self, crawl: Crawl) -> None:
         super().__init__(crawl)
         # A user's own middleware or callback may still name a proxy in a request's meta.
         if not (crawl.uses_proxy or crawl.runs_user_code):
             raise NotConfigured
-        self._proxies = tuple(crawl.proxies)
-        self._pools: dict[tuple[str, ...], ProxyPool] = {}
-        self._all_dead = asyncio.Lock()
-        self._chances_used = 0
-        self._last_failure = ""
+        self._given = _Rotation(crawl, tuple(crawl.proxies)) if crawl.proxies else None
+        self._from_environment: dict[str, _Rotation] = {}
+        # A response may also come from a cache or an earlier crawl, and then says nothing of them.
+        self._sent: WeakKeyDictionary[Request, tuple[_Rotation, str]] = WeakKeyDictionary()
 
-    def _pool(self, request: Request) -> ProxyPool | None:
-        proxies = self._proxies
-        if not proxies and self.crawl.uses_proxy and (proxy := environment_proxy(request.url)):
-            proxies = (proxy,)
-        if not proxies or request.meta.get("proxy"):
-            return None
-        if proxies not in self._pools:
-            base, cap = self.crawl.config.proxy_backoff
-            self._pools[proxies] = ProxyPool(proxies, backoff_base=base, backoff_cap=cap)
-        return self._pools[proxies]
+    def _rotation_for(self, url: str) -> _Rotation | None:
+        if self._given or not self.crawl.uses_proxy:
+            return self._given
+        proxy = environment_proxy(url)
+        if proxy and proxy not in self._from_environment:
+            self._from_environment[proxy] = _Rotation(self.crawl, (proxy,))
+        return self._from_environment[proxy] if proxy else None
 
     async def process_request(self, request: Request) -> None:
-        if pool := self._pool(request):
-            chosen_proxy.set(pool.choose(time.monotonic()) or await self._last_chance(pool))
-        else:
-            own = request.meta.get("proxy")
-            chosen_proxy.set(parse_proxy(own) if own else None)
-
-    async def _last_chance(self, pool: ProxyPool) -> str:
-        """With every proxy dead, cut their rests short a few times before giving up."""
-        async with self._all_dead:
-            while not (proxy := pool.choose(time.monotonic())):
-                if self._chances_used >= _LAST_CHANCES or self.crawl.is_stopping():
-                    if self._chances_used >= _LAST_CHANCES:
-                        self.crawl.fail(CrawlFailed(f"no proxy works ({self._last_failure})"))
-                    raise Postponed("no proxy works")
-                self._chances_used += 1
-                await asyncio.sleep(backoff(self._chances_used))
-                pool.choose(float("inf"))
-            return proxy
+        proxy = None
+        if own := request.meta.get("proxy"):
+            proxy = parse_proxy(own)
+        elif rotation := self._rotation_for(request.url):
+            proxy = await rotation.choose()
+            self._sent[request] = (rotation, proxy)
+        chosen_proxy.set(proxy)
 
     def process_response(self, request: Request, response: Response) -> Response:
-        if (pool := self._pool(request)) and (proxy := chosen_proxy.get()):
-            pool.succeeded(proxy)
-            self._chances_used = 0
+        if sent := self._sent.pop(request, None):
+            rotation, proxy = sent
+            rotation.succeeded(proxy)
         return response
 
     def process_exception(self, request: Request, exception: Exception) -> Request | None:
-        pool, proxy = self._pool(request), chosen_proxy.get()
-        if pool and proxy and isinstance(exception, FetchError) and exception.kind is Error.PROXY:
-            logger.info("Resting a proxy: %s", exception)
-            self._last_failure = str(exception)
-            pool.failed(proxy, time.monotonic())
+        sent = self._sent.pop(request, None)
+        if sent and isinstance(exception, FetchError) and exception.kind is Error.PROXY:
+            rotation, proxy = sent
+            rotation.failed(proxy, exception)
             return request.copy()
         return None

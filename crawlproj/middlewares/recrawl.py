@@ -27,9 +27,11 @@ class RecrawlMiddleware(Component):
             return None
         if visit.start.turn is None and visit.start.error is None:
             return Response(request.url, 304)
-        for note, name in _VALIDATORS:
-            if note in earlier.notes:
-                request.headers[name] = earlier.notes[note]
+        # An application's shell stays the same when what its scripts load has changed.
+        if not earlier.record["rendered"]:
+            for note, name in _VALIDATORS:
+                if note in earlier.notes:
+                    request.headers[name] = earlier.notes[note]
         return None
 
     def process_response(self, request: Request, response: Response) -> Response:

@@ -11,7 +11,7 @@ from scrapy.http import HtmlResponse, Response
 from scrapy.http.request import NO_CALLBACK
 
 from crawlproj.content.scripts import needs_scripts
-from crawlproj.errors import FetchError
+from crawlproj.errors import Error, FetchError
 from crawlproj.frontier.urls import resolve
 from crawlproj.middlewares.base import Component
 from crawlproj.net.addresses import PrivateAddress
@@ -20,6 +20,9 @@ from crawlproj.run.crawl import Crawl
 from crawlproj.run.visit import Postponed, Visit, visit_of
 
 logger = logging.getLogger(__name__)
+
+_NO_PAGES = {"sitemap", "embedded"}
+"""Sites that route in the browser answer a missing one of these with their application."""
 
 
 class RenderMiddleware(Component):
@@ -34,6 +37,8 @@ class RenderMiddleware(Component):
     async def process_response(self, request: Request, response: Response) -> Response:
         visit = visit_of(request)
         if not (visit and isinstance(response, HtmlResponse) and 200 <= response.status < 300):
+            return response
+        if visit.ticket.extra.keys() & _NO_PAGES:
             return response
         if not (self._always or needs_scripts(response.body)):
             return response
@@ -71,6 +76,9 @@ class RenderMiddleware(Component):
             response = await self.crawl.crawler.engine.download_async(request)
         except (FetchError, PrivateAddress, IgnoreRequest) as error:
             logger.info("%s could not load %s: %s", visit.url, url, error)
-            visit.postponed |= isinstance(error, Postponed) and self.crawl.is_stopping()
+            if isinstance(error, Postponed):
+                # Its host has asked for a long pause, unless it is the crawl that is stopping.
+                visit.error = Error.RENDER
+                visit.postponed |= self.crawl.is_stopping()
             return None
         return Subresponse(response.status, response.headers.to_tuple_list(), response.body)

@@ -11,7 +11,7 @@ from crawlproj.frontier.messages import Extra
 from crawlproj.frontier.urls import fingerprint, origin_of
 from crawlproj.run.visit import VISIT
 
-_TRANSIENT = (VISIT, "verbatim_url", "depth", "download_latency")
+_TRANSIENT = (VISIT, "verbatim_url", "depth", "download_latency", "redirect_times")
 # These would come back as something else.
 _EXACT = orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_DATETIME
 _FOR_ONE_ORIGIN = ("authorization", "cookie", "host")
@@ -19,6 +19,11 @@ _FOR_ONE_ORIGIN = ("authorization", "cookie", "host")
 
 def to_payload(request: Request, spider: Spider) -> dict[str, Any]:
     """Holds only what differs from a plain GET."""
+    if "@" in str(request.meta.get("proxy")):
+        raise InputError(
+            f"{request} cannot be stored: its proxy has a login. Give it as -a proxy, or set it"
+            " in a downloader middleware"
+        )
     try:
         payload = {
             "method": request.method != "GET" and request.method,
