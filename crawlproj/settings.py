@@ -53,8 +53,9 @@ SITE_SPIDER_COMPONENTS = {
         "crawlproj.middlewares.render.RenderMiddleware": 500,
         "crawlproj.middlewares.retry.RetryMiddleware": 550,
         "crawlproj.middlewares.decoding.DecodingMiddleware": 590,
-        "crawlproj.middlewares.proxy.ProxyMiddleware": 750,
         "scrapy.downloadermiddlewares.httpcache.HttpCacheMiddleware": 900,
+        # Last, so that it sees a proxy that any other middleware names.
+        "crawlproj.middlewares.proxy.ProxyMiddleware": 10_000,
     },
     "DOWNLOADER_MIDDLEWARE_RESPONSE_EXCEPTIONS": True,
     "SPIDER_MIDDLEWARES_BASE": {},

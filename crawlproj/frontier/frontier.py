@@ -303,7 +303,7 @@ class Frontier:
                     gate.hosts.remove(host)
                     del self._hosts[host.info.name]
             held = bool(gate.hosts or gate.errands or gate.connections) and not leaving
-            if gate.leased:
+            if gate.leased or pace.paused_until > now:
                 self._report(gate, held, now)
             if held:
                 batch.load[gate.name] = gate.load

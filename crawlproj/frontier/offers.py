@@ -57,4 +57,4 @@ class Offers:
 
     def pack(self, urls: Iterable[str]) -> bytes:
         """The keys of those that are followed. They must have been offered just now or before."""
-        return b"".join(map(self._keys.__getitem__, urls))
+        return b"".join(dict.fromkeys(map(self._keys.__getitem__, urls)))

@@ -194,7 +194,7 @@ class Connection(asyncio.Protocol):
         if self._head_only:
             self._body.is_whole = True
         else:
-            self._parser = HttpResponseParser(self._body)  # type: ignore[arg-type]
+            self._parser = HttpResponseParser(self._body)
             self._parser.set_dangerous_leniencies(
                 lenient_headers=True,
                 lenient_optional_cr_before_lf=True,

@@ -3,11 +3,12 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import unquote, urlsplit
 
 from scrapy.core.engine import EngineState
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
     from crawlproj.spiders.site import SiteSpider
 
 logger = logging.getLogger(__name__)
+T = TypeVar("T")
 
 EXPECTED_ERRORS = (InputError, OutputError, CrawlFailed, StoreUnavailable)
 _CLOSING = (EngineState.SPIDER_CLOSING, EngineState.STOPPING, EngineState.STOPPED)
@@ -199,6 +201,24 @@ class Crawl:
             warc_size=self.config.warc_size,
         )
 
+    async def patiently(self, use_store: Callable[[], Awaitable[T]]) -> T:
+        """Sits out a restart of the database server."""
+        deadline, said = time.monotonic() + self.config.patience, False
+        while True:
+            try:
+                result = await use_store()
+                break
+            except StoreUnavailable as outage:
+                if self.interrupted or self.failure or time.monotonic() > deadline:
+                    raise OutputError(f"the store is out of reach: {outage}") from None
+                if not said:
+                    said = True
+                    self.say(f"The store is out of reach ({outage}). Waiting for it.")
+                await asyncio.sleep(0.5)
+        if said:
+            self.say("The store is back. Going on.")
+        return result
+
     def start(self, wake_engine: Callable[[], None]) -> None:
         self.worker = Worker(self, wake_engine)
         if self.leader is None:
@@ -259,7 +279,8 @@ class Crawl:
         self.console.hide_progress()
         ending = Ending(self, reason, time.monotonic() - self._started_at)
         try:
-            with closing(job.close_job(self.folder, self.options, self.plan)) as reader:
+            close_job = partial(job.close_job, self.folder, self.options, self.plan)
+            with closing(await self.patiently(lambda: asyncio.to_thread(close_job))) as reader:
                 if self._feeds:
                     try:
                         ending.notes += await self._feeds.write(reader, self.options.match)

@@ -52,7 +52,8 @@ class Outcomes:
         outcome = Outcome(ticket, items=visit.items, notes=reading.notes, archive=visit.archive)
         by_rules = self._add_requests(visit, outcome) if visit.requests else {}
         if record["location"]:
-            self._add_redirect(visit, record, outcome)
+            if not visit.keeps_redirect:
+                self._add_redirect(visit, record, outcome)
         elif reading.listed:
             self.add_listed(ticket, reading.links, reading.sitemaps, outcome)
         else:

@@ -5,6 +5,7 @@ When the lease is lost the whole shift is dropped, with all that it had not comm
 
 import asyncio
 import logging
+import random
 import time
 from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any
@@ -23,7 +24,7 @@ from crawlproj.frontier.urls import host_of, origin_of, resolve
 from crawlproj.headers import header
 from crawlproj.run.checks import Checks
 from crawlproj.run.outcomes import Outcomes
-from crawlproj.run.visit import Postponed, Visit
+from crawlproj.run.visit import GateTaken, Postponed, Visit
 
 if TYPE_CHECKING:
     from crawlproj.run.crawl import Crawl
@@ -140,16 +141,21 @@ class Shift:
         gate = self.frontier.ask_turn(gate_name, host, grant)
         self._waiting.add(future)
         self._nudge()
+        # Two workers may each hold the gate that the other waits for. Chance breaks the tie.
+        lease_by = time.monotonic() + random.uniform(3, 8)
         try:
             while not future.done():
-                if gate.pace.ready_at > time.monotonic() + self.crawl.plan.longest_wait:
-                    gate.errands.remove(grant)
+                now = time.monotonic()
+                if gate.pace.ready_at > now + self.crawl.plan.longest_wait:
                     raise Postponed(f"{host} has asked for a long pause")
+                if not gate.leased and now > lease_by and now < self.safe_until:
+                    raise GateTaken(f"another worker is busy with {host}")
                 await asyncio.wait([future], timeout=1)
             return future.result()
         finally:
             self._waiting.discard(future)
-            future.cancel()
+            if future.cancel():
+                gate.errands.remove(grant)
 
     # During the request
 

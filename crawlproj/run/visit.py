@@ -25,6 +25,10 @@ class Postponed(IgnoreRequest):
     """There is no verdict on the URL for now. It stays queued."""
 
 
+class GateTaken(Postponed):
+    """Another worker holds the gate that a request needs."""
+
+
 @dataclass(slots=True)
 class Reading:
     """What was found in a response. All URLs are resolved."""
@@ -69,6 +73,8 @@ class Visit:
     reading: Reading | None = None
     follows: Callable[[list[str]], list[str]] | None = None
     """Picks the links to follow, where the rules can do so without a Request for each."""
+    keeps_redirect: bool = False
+    """The user's callback takes the redirect, which is not followed."""
     requests: list[Request] = field(default_factory=list)
     items: list[bytes] = field(default_factory=list)
     error: Error | None = None

@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TYPE_CHECKING, TypeVar
 
-from crawlproj.errors import OutputError
 from crawlproj.frontier.messages import Batch, GateInfo, Link
 from crawlproj.run.shift import Shift
 from crawlproj.run.visit import Visit
@@ -99,7 +98,7 @@ class Worker:
 
     async def _run(self) -> None:
         try:
-            await self._in_thread(self._join)
+            await self._crawl.patiently(lambda: self._in_thread(self._join))
             while not await self._commit():
                 now = time.monotonic()
                 self._commit_at = float("inf")
@@ -149,20 +148,7 @@ class Worker:
         moves = [*unsent.moves, *last.moves]
         self.shift.frontier.outgoing = Batch(gates=gates, roots=roots, moves=moves)
         logger.warning("Dropped the uncommitted pages: %r", error)
-        said = False
-        while True:
-            try:
-                await self._in_thread(self._join)
-                break
-            except StoreUnavailable as outage:
-                if self._leaving or time.monotonic() > now + self._crawl.config.patience:
-                    raise OutputError(f"the store is out of reach: {outage}") from None
-                if not said:
-                    said = True
-                    self._crawl.say(f"The store is out of reach ({outage}). Waiting for it.")
-                await asyncio.sleep(0.5)
-        if isinstance(error, StoreUnavailable):
-            self._crawl.say("The store is back. Going on.")
+        await self._crawl.patiently(lambda: self._in_thread(self._join))
         return False
 
     async def close(self) -> None:

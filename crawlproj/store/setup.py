@@ -106,6 +106,9 @@ def add_seeds(db: Database, plan: Plan, seeds: Iterable[Link], mark: str) -> Non
                 return
             offers: list[Offer] = [(link, 0, None) for link in islice(links, _SEEDS_AT_ONCE)]
             take_offers(urls, offers)
+            # Long seeding is a sign of life, or a machine that joins would start afresh.
+            now = db.now()
+            urls.job.workers = {key: (owner, now) for key, (owner, _) in urls.job.workers.items()}
             if len(offers) < _SEEDS_AT_ONCE:
                 urls.job.seeded = mark
                 return
