@@ -12,7 +12,7 @@ from crawlproj.errors import Error, InputError
 from crawlproj.frontier.messages import KEY_SIZE, Extra, Link, Outcome, Skip, Ticket
 from crawlproj.frontier.offers import Offers
 from crawlproj.frontier.scope import same_domain
-from crawlproj.frontier.traps import pattern_of, trail_through
+from crawlproj.frontier.traps import Doubts, pattern_of, trail_through
 from crawlproj.frontier.urls import identity, origin_of, resolve
 from crawlproj.run.payloads import fingerprint_of, redirected, to_payload
 from crawlproj.run.territory import Territory, sitemap_link
@@ -40,7 +40,7 @@ class Outcomes:
         self._traps, self._sitemaps, self._redirects = traps, sitemaps, redirects
         self._move, self._say = move, say
         self.offers = Offers(territory.filter.judge)
-        self._novelty = Novelty()
+        self._novelty, self._doubts = Novelty(), Doubts()
         self._trust: Counter[str] = Counter()
         """For each host, about how many real pages it has shown since a barren one."""
 
@@ -127,11 +127,14 @@ class Outcomes:
             and (links or ticket.pattern)
             and 200 <= (reading.record["status"] or 0) < 300
         ):
-            score = self._score(visit, reading, [link.url for link in links if not link.skip])
+            fresh = [link.url for link in links if not link.skip]
+            score = self._score(visit, reading, fresh)
             outcome.refund = score
             if score < ENOUGH:
                 reading.notes["score"] = score
                 offers.suspect(links, depth, _trail(ticket))
+            elif doubted := self._doubts.among(visit.url, fresh):
+                offers.suspect([link for link in links if link.url in doubted], depth, [])
         if reading.uncredited:
             uncredited = set(reading.uncredited)
             outcome.uncredited = offers.pack(url for url in followed if url in uncredited)
