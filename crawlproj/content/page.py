@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 
 import frostwork
 
+# Each selector costs on every element, and one with :is() counts as one.
 _LINKS = (
-    "a::attr(href)",
-    "area::attr(href)",
-    "frame::attr(src)",
-    "iframe::attr(src)",
+    ":is(a, area)::attr(href)",
+    ":is(frame, iframe)::attr(src)",
     "link[rel~=next i]::attr(href)",
 )
 _EMBEDS = (
@@ -28,7 +27,6 @@ _CSS_REFERENCE = re.compile(
     re.IGNORECASE,
 )
 _SRCSET_URL = re.compile(r"[\s,]*(\S*[^\s,])(?:,+\s|\s[^,]*|,*$)")
-_SPACE = re.compile(r"[ \t\n\r\f]+")
 
 
 def _schema(**queries: str) -> frostwork.Page:
@@ -46,7 +44,7 @@ _PAGE = _schema(
     base="base::attr(href)",
     canonical="link[rel~=canonical i]::attr(href)",
     description="meta[name=description i]::attr(content)",
-    robots="meta[name=robots i]::attr(content), meta[name=crawlproj i]::attr(content)",
+    robots="meta:is([name=robots i], [name=crawlproj i])::attr(content)",
     templates="template",
     refresh="meta[http-equiv=refresh i]::attr(content)",
 )
@@ -136,7 +134,7 @@ def directives(values: list[str], agent: str) -> set[str]:
 
 
 def _first(values: list[str]) -> str | None:
-    return (_SPACE.sub(" ", values[0]).strip(" ") or None) if values else None
+    return (" ".join(values[0].split()) or None) if values else None
 
 
 def _without(values: list[str], removed: list[str]) -> list[str]:

@@ -164,7 +164,9 @@ class Checks:
 
     async def _network_is_up(self, failing: Host) -> bool:
         shift = self._shift
-        if shift.answered_at > time.monotonic() - 0.5 and not failing.info.state.rests:
+        # After the wait for a retry, so recent an answer is later than the first failure.
+        is_recent = self._crawl.config.retries and shift.answered_at > time.monotonic() - 0.5
+        if is_recent and not failing.info.state.rests:
             return True
         return bool(shift.witness and await self._status(f"{shift.witness}/robots.txt"))
 

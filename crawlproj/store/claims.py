@@ -176,8 +176,9 @@ def worth_waiting(urls: Urls, now: float) -> bool:
     return bool(
         urls.db.run(
             f"SELECT 1 {_WITH_GATES} AND coalesce(g.ready_at, 0) <= ?"
-            " AND (h.rest_until <= ? OR h.rest_until <= h.down_since + ?) LIMIT 1",
+            " AND (h.rest_until <= ? OR h.rest_until <= coalesce(h.down_since, ?) + ?) LIMIT 1",
             now + plan.longest_wait,
+            now,
             now,
             outage,
         )
