@@ -1,6 +1,7 @@
 """Reads a job folder, also while its crawl runs, and changes nothing in it."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -27,14 +28,30 @@ class JobReader:
     def __init__(self, path: Path, *, store: str | None = None) -> None:
         self.folder = JobFolder.existing(path)
         self.db = self.folder.connect_first(store, read_only=True)
-        if not self.db.has_tables():
-            raise InputError(f"{path} holds no crawl yet")
-        self.job = load_job(self.db)
-        Files(path, self.db).copy_records()
+        with self.db.reading():
+            if not self.db.has_tables():
+                raise InputError(f"{path} holds no crawl yet")
+            self._catch_up()
         try:
             self._pages = (path / PAGES).open("rb", buffering=0)
         except OSError as error:
             raise InputError(f"cannot read {path / PAGES}: {error.strerror}") from None
+
+    def _catch_up(self) -> None:
+        self.job = load_job(self.db)
+        Files(self.folder.path, self.db).copy_records()
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Inside, `job`, the records and every query show one and the same commit."""
+        with self.db.reading():
+            self._catch_up()
+            path, crawl = self.folder.path, self.folder.label.crawl
+            if self.db.holds_records and crawl and crawl != self.job.id:
+                raise InputError(f"the store of {path} now holds another crawl")
+            if (path / PAGES).stat().st_size < self.job.lengths.get(PAGES, 0):
+                raise InputError(f"{path / PAGES} is shorter than the crawl left it")
+            yield
 
     def lines(self, name: str = PAGES, start: int = 0) -> Iterator[bytes]:
         return committed_lines(self.folder.path / name, self.job.lengths.get(name, 0), start)

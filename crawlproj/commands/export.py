@@ -1,0 +1,27 @@
+"""`scrapy export`: a crawl's records as one file, or its pages as a file each."""
+
+from argparse import ArgumentParser, Namespace
+
+from crawlproj.inspection.command import JobCommand
+
+
+class Command(JobCommand):
+    operands = ("DIR", "FORMAT", "DEST")
+
+    def short_desc(self) -> str:
+        return "Export a crawl as jsonl or csv, or as a folder of markdown or html files"
+
+    def add_options(self, parser: ArgumentParser) -> None:
+        super().add_options(parser)
+        parser.add_argument(
+            "--items", action="store_true", help="export the spider's own items, as jsonl or csv"
+        )
+        parser.add_argument(
+            "--force", action="store_true", help="replace a jsonl or csv DEST whatever it holds"
+        )
+
+    def inspect(self, args: list[str], opts: Namespace) -> int:
+        from crawlproj.inspection.export import export
+
+        export(*args, items=opts.items, force=opts.force, as_json=opts.json)
+        return 0

@@ -1,0 +1,1 @@
+"""The commands that read a job folder: status, page, report and export."""

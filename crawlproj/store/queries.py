@@ -1,0 +1,114 @@
+"""What the commands on a job folder ask of the store. Nothing here writes."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import orjson
+
+from crawlproj.store.database import Database
+from crawlproj.store.schema import DONE, JobState
+from crawlproj.store.urls import halves
+
+_VISITS_AT_ONCE = 2000
+_URL = (
+    "SELECT u.key, u.url, u.host, u.depth, u.state, u.reason, u.attempts, u.pattern, r.url,"
+    " v.start, v.length FROM urls u LEFT JOIN visits v ON v.id = u.id"
+    " LEFT JOIN urls r ON r.id = u.referer"
+)
+
+
+class KnownUrl(NamedTuple):
+    key: int
+    url: str
+    host: str
+    depth: int
+    state: int
+    reason: str | None
+    attempts: int
+    pattern: str | None
+    referer: str | None
+    start: int | None
+    """Where its record is, if it has one."""
+    length: int | None
+
+
+class Visited(NamedTuple):
+    key: int
+    url: str
+    host: str
+    depth: int
+    start: int | None
+    """None for a sitemap that the crawler asked for by itself."""
+
+
+class PackedLinks(NamedTuple):
+    notes: str | None
+    credited: bytes
+    beside: bytes
+
+    @property
+    def listed(self) -> bool:
+        """They are the links of a sitemap."""
+        notes = self.notes
+        return notes is not None and '"listed"' in notes and "listed" in orjson.loads(notes)
+
+
+def url_by_fingerprint(db: Database, fingerprint: bytes) -> KnownUrl | None:
+    rows = db.run(f"{_URL} WHERE u.key = ? AND u.tail = ?", *halves(fingerprint))
+    return KnownUrl(*rows[0]) if rows else None
+
+
+def url_by_text(db: Database, url: str) -> KnownUrl | None:
+    """Reads the whole table. Only this finds a request with a method or body of its own."""
+    rows = db.run(f"{_URL} WHERE u.url = ? ORDER BY u.id LIMIT 1", url)
+    return KnownUrl(*rows[0]) if rows else None
+
+
+def visited(db: Database, job: JobState) -> Iterator[Visited]:
+    """In the order of the records."""
+    columns = "u.key, u.url, u.host, u.depth, v.start FROM visits v JOIN urls u ON u.id = v.id"
+    return map(Visited._make, _of_each_visit(db, job, columns))
+
+
+def packed_links(db: Database, job: JobState) -> Iterator[PackedLinks]:
+    """In the same order as `visited`."""
+    return map(PackedLinks._make, _of_each_visit(db, job, "notes, credited, beside FROM visits v"))
+
+
+def _of_each_visit(db: Database, job: JobState, selection: str) -> Iterator[Any]:
+    query = f"SELECT {selection} WHERE v.number > ? AND v.number <= ? ORDER BY v.number"
+    for first in range(0, job.visits, _VISITS_AT_ONCE):
+        yield from db.run(query, first, min(first + _VISITS_AT_ONCE, job.visits))
+
+
+def count_urls(db: Database) -> list[tuple[str, int, int, str | None, int, int]]:
+    """Host, depth, state, reason, the number of URLs, and of those without a good status."""
+    return db.run(
+        f"SELECT host, depth, state, reason, count(*), 0 FROM urls WHERE state <> {DONE}"
+        " GROUP BY host, depth, state, reason"
+    ) + db.run(
+        "SELECT host, depth, state, reason, count(*),"
+        " sum(CASE WHEN status < 400 THEN 0 ELSE 1 END)"
+        " FROM visits v JOIN urls u ON u.id = v.id WHERE start IS NOT NULL"
+        " GROUP BY host, depth, state, reason"
+    )
+
+
+def waiting_hosts(db: Database, only: str | None = None) -> dict[str, str]:
+    """Why each host with queued URLs is being left alone, if it is."""
+    now, troubles = db.now(), {}
+    for name, state, ready_at, delay in db.run(
+        "SELECT h.name, h.state, g.ready_at, g.delay FROM hosts h"
+        " LEFT JOIN gates g ON g.name = h.gate WHERE h.waiting + h.claimed > 0"
+        + (" AND h.name = ?" if only else ""),
+        *([only] if only else []),
+    ):
+        if trouble := orjson.loads(state).get("trouble"):
+            troubles[name] = trouble
+        elif ready_at and ready_at > now + 2 * delay + 1:
+            troubles[name] = "it has asked for a pause"
+    return troubles
+
+
+def has_robots(db: Database, origin: str) -> bool:
+    return bool(db.run("SELECT 1 FROM robots WHERE origin = ?", origin))
