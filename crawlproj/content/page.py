@@ -134,7 +134,8 @@ def directives(values: list[str], agent: str) -> set[str]:
 
 
 def _first(values: list[str]) -> str | None:
-    return (" ".join(values[0].split()) or None) if values else None
+    """Split as bytes, so that a no-break space is kept, as a browser keeps it."""
+    return (b" ".join(values[0].encode().split()).decode() or None) if values else None
 
 
 def _without(values: list[str], removed: list[str]) -> list[str]:
