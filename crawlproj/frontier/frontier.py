@@ -35,6 +35,7 @@ from crawlproj.frontier.urls import origin_of, path_of
 HORIZON = 0.25
 """Tickets are claimed this long before their gate opens."""
 _LONGEST_HOLD = 5.0
+_MOST_LINKS = 16_000
 _ERRAND = (float("-inf"), 0)
 
 
@@ -79,6 +80,7 @@ class Frontier:
         self._versions = count(1)
         self._connections = 0
         self._started = 0
+        self._links = 0
         self._in_hand = 0
         """About how many tickets could go now, or are under way."""
         self._workers = 1
@@ -108,8 +110,8 @@ class Frontier:
 
     @property
     def is_crowded(self) -> bool:
-        """Responses that wait for the spider take memory, so they are bounded too."""
-        return self._started >= 2 * self._politeness.connections
+        """Responses that wait for the spider, and links that wait for the store, take memory."""
+        return self._started >= 2 * self._politeness.connections or self._links > _MOST_LINKS
 
     def wakes_at(self) -> float | None:
         return self._sleeping[0][0] if self._sleeping else None
@@ -253,6 +255,9 @@ class Frontier:
 
     def settle(self, host: Host, outcome: Outcome, now: float) -> None:
         self.outgoing.outcomes.append(outcome)
+        self._links += len(outcome.links)
+        if self._links > _MOST_LINKS // 2:
+            self.needs_store_at = 0.0
         host.tickets -= 1
         self.set_aside(host, now)
 
@@ -318,7 +323,7 @@ class Frontier:
         batch.want = 0 if leaving or self.stopping else max(0, self._window - self._in_hand)
         batch.known_robots = self.robots
         batch.leaving = leaving
-        self.outgoing = Batch()
+        self.outgoing, self._links = Batch(), 0
         self.needs_store_at = float("inf")
         return batch
 

@@ -1,7 +1,6 @@
 """Turns a finished visit into its outcome: the record, and where the crawl goes from there."""
 
 import logging
-from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +10,7 @@ from crawlproj.content.novelty import ENOUGH, PLENTY, Novelty
 from crawlproj.errors import Error, InputError
 from crawlproj.frontier.messages import KEY_SIZE, Extra, Link, Outcome, Skip, Ticket
 from crawlproj.frontier.offers import Offers
+from crawlproj.frontier.sampling import Sampling
 from crawlproj.frontier.scope import same_domain
 from crawlproj.frontier.traps import Doubts, pattern_of, trail_through
 from crawlproj.frontier.urls import identity, origin_of, resolve
@@ -19,9 +19,6 @@ from crawlproj.run.territory import Territory, sitemap_link
 from crawlproj.run.visit import Reading, Visit
 
 logger = logging.getLogger(__name__)
-
-_REAL_PAGES_PER_SKIP = 24
-_MOST_SKIPS = 31
 
 
 class Outcomes:
@@ -41,8 +38,7 @@ class Outcomes:
         self._move, self._say = move, say
         self.offers = Offers(territory.filter.judge)
         self._novelty, self._doubts = Novelty(), Doubts()
-        self._trust: Counter[str] = Counter()
-        """For each host, about how many real pages it has shown since a barren one."""
+        self._sampling = Sampling()
 
     def of(self, visit: Visit) -> Outcome:
         ticket, reading = visit.ticket, visit.reading
@@ -156,15 +152,10 @@ class Outcomes:
         ticket = visit.ticket
         if reading.html is None:
             return float(reading.notes.get("score", PLENTY))
-        trust = self._trust[ticket.host]
-        # Where pages have long been real, a sample will do. A trap soon shows up in it.
-        skips = min(trust // _REAL_PAGES_PER_SKIP, _MOST_SKIPS)
-        if not ticket.pattern and (not new_links or ticket.id % (skips + 1)):
+        if not (ticket.pattern or (new_links and self._sampling.picks(ticket.host))):
             return PLENTY
         score = self._novelty.score(ticket.host, visit.url, reading.html(), new_links)
-        if len(self._trust) > 10_000:
-            self._trust.clear()
-        self._trust[ticket.host] = trust + skips + 1 if score >= ENOUGH else min(trust, 1000) // 2
+        self._sampling.judged(ticket.host, is_real=score >= ENOUGH)
         return score
 
     def add_listed(

@@ -123,6 +123,8 @@ class Worker:
         self._commit_at = 0.0
         batch = shift.frontier.take_batch(started, leaving=self._leaving)
         self._drained = self._drained and not batch.roots
+        if batch.outcomes:
+            self.nudge()  # There is room again.
         try:
             grant = await self._in_thread(lambda: store.exchange(batch))
         except (LeaseLost, StoreUnavailable) as error:

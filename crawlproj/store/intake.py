@@ -1,6 +1,7 @@
 """Takes links into the store: new URLs, shorter ways to known ones, and the order's credit."""
 
 from collections.abc import Iterable
+from itertools import islice
 
 from crawlproj.frontier.messages import Link, Outcome, Skip
 from crawlproj.frontier.orders import Source
@@ -11,14 +12,24 @@ from crawlproj.store.urls import Row, Urls, halves, unpack_keys
 _UNFOLLOWED = (Skip.RULES, Skip.NOFOLLOW)
 # A redirect, a seed or the user's own Request may be let through where a plain link was not.
 _OVERRULABLE = (*_UNFOLLOWED, Skip.SCOPE, Skip.ALLOW, Skip.DENY, Skip.ASSET, Skip.LOGOUT)
+_OFFERS_AT_ONCE = 2048
 _REJUDGED_AT_ONCE = 20_000
 
 Offer = tuple[Link, int, int | None]
 """A link, the depth that it gives, and the id of its page."""
 
 
-def take_offers(urls: Urls, offers: list[Offer]) -> list[Row]:
+def take_offers(urls: Urls, offers: Iterable[Offer]) -> list[Row]:
     """Returns the fetched URLs whose depth has shrunk."""
+    shallower = []
+    rest = iter(offers)
+    while part := list(islice(rest, _OFFERS_AT_ONCE)):
+        shallower += _take_part(urls, part)
+        urls.flush()
+    return shallower
+
+
+def _take_part(urls: Urls, offers: list[Offer]) -> list[Row]:
     fingerprints = [halves(link.fingerprint) for link, _, _ in offers]
     found = urls.where_in("key", {key for key, _ in fingerprints})
     known = {(row.key, row.tail): row for row in found}
@@ -70,7 +81,7 @@ def _lower(urls: Urls, row: Row, depth: int) -> bool:
 def spread_depths(urls: Urls, shallower: list[Row]) -> None:
     """Pass smaller depths on through the stored links, so that the depth limit stays exact."""
     while shallower:
-        depths = {row.id: row.depth for row in shallower}
+        depths = {row.id: row.depth for row in sorted(shallower, key=lambda row: -row.depth)}
         urls.flush()
         reached: dict[int, int] = {}
         for id_, credited, uncredited, beside in urls.db.run(

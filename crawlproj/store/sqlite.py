@@ -1,5 +1,6 @@
 """The store in a file of the job folder."""
 
+import re
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -36,6 +37,7 @@ class Sqlite(Database):
             )
             self._connection.execute("PRAGMA cache_size = -24000")
             if not read_only:
+                self._connection.execute("PRAGMA temp_store = MEMORY")
                 self._connection.execute("PRAGMA journal_mode = WAL")
                 # A power cut may undo the last commits, whole. Those pages are fetched again.
                 self._connection.execute("PRAGMA synchronous = NORMAL")
@@ -100,6 +102,8 @@ class Sqlite(Database):
 def _translate(sql: str, size: int) -> tuple[str, int]:
     """The statement for `size` rows, and how many parameters come before them."""
     sql = AMONG.sub(r"IN (\1)", sql).replace("SERIAL", "INTEGER").replace("BYTES", "BLOB")
+    # A statement that can fail by itself would keep a journal of its own.
+    sql = re.sub(r"^(INSERT|UPDATE) ", r"\1 OR ROLLBACK ", sql)
     found = ROWS.search(sql)
     if not found:
         return sql, 0

@@ -6,7 +6,7 @@ import orjson
 
 from crawlproj.frontier.messages import Outcome
 from crawlproj.store.files import ITEMS, PAGES, Files
-from crawlproj.store.intake import Offer, give_credit, spread_depths, take_offers
+from crawlproj.store.intake import give_credit, spread_depths, take_offers
 from crawlproj.store.schema import DONE, SKIPPED, to_json
 from crawlproj.store.urls import Row, Urls, halves
 
@@ -23,7 +23,6 @@ def write_visits(urls: Urls, files: Files, outcomes: list[Outcome]) -> None:
     _mark_duplicates(urls, done)
 
     lines, visits, credits = [], [], []
-    offers: list[Offer] = []
     shallower = []
     start = job.lengths.get(PAGES, 0)
     for outcome, row in done:
@@ -41,7 +40,6 @@ def write_visits(urls: Urls, files: Files, outcomes: list[Outcome]) -> None:
         notes = to_json(outcome.notes) if outcome.notes else None
         packed = (outcome.credited, outcome.uncredited, outcome.beside)
         visits.append((job.visits, row.id, *place, notes, *packed))
-        offers += [(link, row.depth + link.step, row.id) for link in outcome.links]
         if row.depth < outcome.ticket.depth:
             shallower.append(row)
 
@@ -54,6 +52,7 @@ def write_visits(urls: Urls, files: Files, outcomes: list[Outcome]) -> None:
         " length int, notes text, credited bytes, uncredited bytes, beside bytes) r",
         rows=visits,
     )
+    offers = ((link, row.depth + link.step, row.id) for o, row in done for link in o.links)
     spread_depths(urls, shallower + take_offers(urls, offers))
     if not urls.plan.order.by_depth:
         give_credit(urls, credits)
