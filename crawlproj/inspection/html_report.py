@@ -133,7 +133,7 @@ def _sections(audit: Audit) -> list[Section]:
         Section("broken", "Broken links", len(audit.broken), "bad",
                 "Addresses that give an error or no answer, with every page that links to them.",
                 "No broken links"),
-        Section("redirects", "Redirects", len(audit.chains), "warn",
+        Section("redirects", "Redirect chains", len(audit.chains), "warn",
                 "Loops and the longest chains come first. Each hop costs a visitor time.",
                 "No redirects"),
         Section("titles", "Duplicate titles", len(audit.duplicate_titles), "warn",

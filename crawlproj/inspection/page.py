@@ -81,16 +81,23 @@ def show_body(folder: str, typed: str) -> None:
 def _find(reader: JobReader, url: str) -> KnownUrl | None:
     """The row of that very spelling if a redirect gave it one, else the page's."""
     db = reader.db
-    known = queries.url_by_fingerprint(db, fingerprint(url, url))
-    known = known or queries.url_by_fingerprint(db, fingerprint(url))
+    known = queries.url_by_fingerprint(db, fingerprint(url))
+    if known is None or known.url != url:
+        for spelling in (url, *_either_scheme(url)):
+            if respelled := queries.url_by_fingerprint(db, fingerprint(spelling, spelling)):
+                return respelled
     if known is None or known.state == SKIPPED:
         # A link to it may be skipped, and the same URL be asked for in another way.
         other = queries.url_by_fingerprint(db, fingerprint(url, "sitemap"))
         if other is None and has_own_requests(reader):
-            spellings = (with_scheme(url, scheme) for scheme in ("https", "http"))
-            other = next(filter(None, (queries.url_by_text(db, s) for s in spellings)), None)
+            rows = (queries.url_by_text(db, spelling) for spelling in _either_scheme(url))
+            other = next(filter(None, rows), None)
         known = other or known
     return known
+
+
+def _either_scheme(url: str) -> list[str]:
+    return [with_scheme(url, scheme) for scheme in ("https", "http")]
 
 
 def _record(reader: JobReader, known: KnownUrl | None) -> Record | None:
@@ -130,8 +137,7 @@ def _verdict(
     if record:
         return _outcome(record)
     if path_of(url) == "/robots.txt" and any(
-        queries.has_robots(reader.db, origin_of(with_scheme(url, scheme)))
-        for scheme in ("https", "http")
+        queries.has_robots(reader.db, origin_of(spelling)) for spelling in _either_scheme(url)
     ):
         return "fetched", "Asked for as the site's robots.txt, which gets no record."
     if known is None:

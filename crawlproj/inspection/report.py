@@ -89,7 +89,9 @@ def _as_json(audit: Audit) -> dict[str, Any]:
 
 
 def _verdict(audit: Audit) -> str:
-    return f"{counted(len(audit.broken), 'broken link')}." if audit.broken else "No broken links."
+    if audit.broken:
+        return f"{counted(len(audit.broken), 'broken link')}."
+    return "No broken links." if audit.job["pages"] else "No page has been crawled."
 
 
 def _lines(audit: Audit) -> Iterator[str]:
@@ -122,7 +124,7 @@ def _lines(audit: Audit) -> Iterator[str]:
     yield from _section(
         "Not read", audit.unread, lambda n: [f"{outcome(pages[n])}  {pages[n].url}"]
     )
-    yield from _section("Redirects", audit.chains, redirect)
+    yield from _section("Redirect chains", audit.chains, redirect)
     yield from _section("Duplicate titles", audit.duplicate_titles, lambda g: group(title(g), g))
     yield from _section("Duplicate content", audit.duplicate_content, lambda g: group(title(g), g))
     yield from _section("Sitemap orphans", audit.orphans, lambda node: [pages[node].url])
@@ -144,7 +146,7 @@ def _lines(audit: Audit) -> Iterator[str]:
         lambda node: f"{audit.ranks[node]:7.2f}  {audit.inlinks[node]:7,}  {pages[node].url}",
     )
     yield ""
-    yield f"{_verdict(audit)} --html FILE and --json give every list in full."
+    yield f"{_verdict(audit)} --html FILE and --json show more."
 
 
 def _broken_links(audit: Audit) -> Iterator[str]:

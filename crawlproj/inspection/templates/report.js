@@ -25,8 +25,9 @@
     return made;
   }
 
-  // Within the one site of a report, the path says it all.
-  const origin = (data.url[data.pages[0]] ?? "").split("/", 3).join("/") + "/";
+  // Where a report is mostly about one site, the path says it all.
+  const origin = (data.url[data.central[0]] ?? "").split("/", 3).join("/") + "/";
+  const oneSite = data.url.filter((url) => url.startsWith(origin)).length > 0.8 * data.url.length;
 
   function readable(url) {
     try {
@@ -37,7 +38,8 @@
   }
 
   function link(url) {
-    let text = readable(url.startsWith(origin) ? url.slice(origin.length - 1) : url);
+    let text = readable(oneSite && url.startsWith(origin) ? url.slice(origin.length - 1) : url);
+    if (text === "/") text = "/ (home page)";
     if (text.length > 200) text = text.slice(0, 199) + "…";
     if (!/^https?:\/\//.test(url)) return text;
     return element("a", { href: url, title: url, target: "_blank", rel: "noreferrer" }, text);
