@@ -53,5 +53,5 @@ def _archived(reader: JobReader, record: Record) -> bytes | None:
     limit = max(record.get("size") or 0, len(response.body), _ROOM)
     try:
         return decompress(response.body, b",".join(labels).decode("latin-1"), limit, sniff=is_text)
-    except FetchError as error:
-        raise InputError(f"the body of {record['url']} cannot be unpacked: {error}") from None
+    except FetchError:
+        return None  # The record's error says why.
