@@ -122,6 +122,8 @@ class _Reader:
 
 def read_config(settings: BaseSettings) -> Config:
     read = _Reader(settings)
+    for name in "TIMEOUT ITEMCOUNT ERRORCOUNT TIMEOUT_NO_ITEM PAGECOUNT_NO_ITEM".split():
+        (read.number if name == "TIMEOUT" else read.whole)(f"CLOSESPIDER_{name}")
     agent = str(settings["USER_AGENT"] or "")
     headers = read.parsed("DEFAULT_REQUEST_HEADERS", lambda _: _default_headers(settings, agent))
     proxies = read.parsed(

@@ -90,7 +90,7 @@ class Downloader:
         on_send.set(lambda: shift.sending(turn))
         started = time.monotonic()
         if visit:
-            visit.fetched_at = time.time()
+            visit.fetched_at, visit.archive = time.time(), None
         # Naming the handler spares Scrapy a parse of the URL.
         meta, scheme = request.meta, url[: url.index(":")]
         meta.setdefault("download_handler", scheme)

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import logging
 import os
 import signal
 import sys
@@ -10,6 +11,7 @@ from typing import Any
 
 from scrapy import Spider
 from scrapy.crawler import Crawler, CrawlerProcessBase
+from scrapy.settings import BaseSettings
 
 from crawlproj.console import Console
 from crawlproj.errors import InputError
@@ -23,6 +25,22 @@ from crawlproj.spiders.site import SiteSpider
 
 def is_site_spider(spider: type[Spider]) -> bool:
     return issubclass(spider, SiteSpider)
+
+
+def check_early_settings(settings: BaseSettings, given: list[str], level: str | None) -> None:
+    """Those that Scrapy trips over before it builds a spider."""
+    trial, mistake = settings.copy(), None
+    for name, _, value in (word.partition("=") for word in given):
+        try:
+            trial.set(name, value, "cmdline")
+        except (ValueError, TypeError):
+            mistake = f"{name}: its value is not a JSON object."
+    level, levels = level or trial["LOG_LEVEL"], logging.getLevelNamesMapping()
+    if isinstance(level, str) and level not in levels:
+        mistake = f"LOG_LEVEL: {level!r} is not DEBUG, INFO, WARNING, ERROR or CRITICAL."
+    if mistake:
+        Console().print(f"Error: {mistake}")
+        sys.exit(2)
 
 
 def unknown_spider(name: str, known: list[str]) -> int:

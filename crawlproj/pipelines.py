@@ -8,10 +8,13 @@ from typing import Any
 
 import orjson
 from itemadapter import ItemAdapter
+from scrapy.pipelines import ItemPipelineManager
 from scrapy.utils.serialize import ScrapyJSONEncoder
 
+from crawlproj.errors import OutputError
 from crawlproj.items import PageRecord
 from crawlproj.middlewares.base import Component
+from crawlproj.run.crawl import crawl_of
 from crawlproj.run.visit import current_visit
 
 _OPTIONS = orjson.OPT_APPEND_NEWLINE | orjson.OPT_NON_STR_KEYS
@@ -23,10 +26,23 @@ class JsonLinesPipeline(Component):
         visit = current_visit.get()
         if visit is None or visit.reading is None:
             raise TypeError("an item must come from a page's callback, to be written with it")
-        if self.crawl.spider.has_callbacks:
+        spider, record = self.crawl.spider, visit.reading.record
+        if spider.has_callbacks or (spider.has_middlewares and not isinstance(item, PageRecord)):
             values = ItemAdapter(item).asdict()
             visit.items.append(orjson.dumps(values, default=_fallback, option=_OPTIONS))
-        elif item is not visit.reading.record:
-            visit.reading.record = PageRecord(ItemAdapter(item).asdict())
+        elif item is not record:
+            record.update(ItemAdapter(item).asdict())
         self.crawl.crawler.stats.inc_value("item_scraped_count")
         return item
+
+
+class Pipelines(ItemPipelineManager):
+    """Scrapy only logs a pipeline's failure to close, though its output may be lost."""
+
+    async def close_spider_async(self) -> None:
+        try:
+            await super().close_spider_async()
+        except Exception as error:
+            assert self.crawler
+            crawl_of(self.crawler).fail(OutputError(f"a pipeline failed to close: {error!r}"))
+            raise

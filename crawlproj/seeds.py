@@ -11,7 +11,7 @@ from crawlproj.frontier.urls import parse, resolve
 
 _HAS_SCHEME = re.compile(r"[a-z][a-z\d+.-]*:/", re.IGNORECASE)
 _HOST = re.compile(r"[\w.-]+|\[.*\]")
-_LOGIN = re.compile(r"(?:(?<=//)|^)[^/\s][^\s]*@")
+_LOGIN = re.compile(r"(?:(?<=//)|^(?![a-zA-Z][\w+.-]*://))[^/\s][^\s]*@")
 
 
 @dataclass(slots=True)

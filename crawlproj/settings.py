@@ -53,12 +53,14 @@ SITE_SPIDER_COMPONENTS = {
         "crawlproj.middlewares.render.RenderMiddleware": 500,
         "crawlproj.middlewares.retry.RetryMiddleware": 550,
         "crawlproj.middlewares.decoding.DecodingMiddleware": 590,
+        "crawlproj.middlewares.redirect.RedirectMiddleware": 600,
         "scrapy.downloadermiddlewares.httpcache.HttpCacheMiddleware": 900,
         # Last, so that it sees a proxy that any other middleware names.
         "crawlproj.middlewares.proxy.ProxyMiddleware": 10_000,
     },
     "DOWNLOADER_MIDDLEWARE_RESPONSE_EXCEPTIONS": True,
     "SPIDER_MIDDLEWARES_BASE": {},
+    "ITEM_PROCESSOR": "crawlproj.pipelines.Pipelines",
     "ITEM_PIPELINES_BASE": {"crawlproj.pipelines.JsonLinesPipeline": 10_000},
     "EXTENSIONS_BASE": {
         "crawlproj.extensions.CoreStats": 0,

@@ -4,10 +4,15 @@ import argparse
 
 from scrapy.commands import crawl
 
-from crawlproj.launch import is_site_spider, run_site_spider, unknown_spider
+from crawlproj.launch import check_early_settings, is_site_spider, run_site_spider, unknown_spider
 
 
 class Command(crawl.Command):
+    def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
+        assert self.settings is not None
+        check_early_settings(self.settings, opts.set, opts.loglevel)
+        super().process_options(args, opts)
+
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         assert self.crawler_process
         loader = self.crawler_process.spider_loader

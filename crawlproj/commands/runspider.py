@@ -8,10 +8,15 @@ from pathlib import Path
 from scrapy.commands import runspider
 from scrapy.utils.spider import iter_spider_classes
 
-from crawlproj.launch import is_site_spider, run_site_spider
+from crawlproj.launch import check_early_settings, is_site_spider, run_site_spider
 
 
 class Command(runspider.Command):
+    def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
+        assert self.settings is not None
+        check_early_settings(self.settings, opts.set, opts.loglevel)
+        super().process_options(args, opts)
+
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         assert self.crawler_process
         spiders = []

@@ -64,6 +64,8 @@ class Host:
         if is_failure(status) or not page:
             return
         self.served_at = max(self.served_at, sent_at)
+        if state.rests and status < 300:
+            state.witness = url  # The old one may be broken for good.
         if state.failures or state.rests:
             self.recovered()
         if status < 300 and (state.witness is None or (scheme == "https" and not state.https)):

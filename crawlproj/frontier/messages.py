@@ -43,8 +43,10 @@ class Extra(TypedDict, total=False):
     """The seed was given without a scheme."""
     hops: int
     """Redirects that led here."""
-    spellings: list[str]
-    """Other spellings of this page that redirected here."""
+    via: list[str]
+    """The URLs that redirected here."""
+    respelled: bool
+    """One of them is another spelling of this page."""
     embedded: bool
     """An image, style sheet or script of a page."""
     sitemap: bool
@@ -78,6 +80,8 @@ class Ticket:
     pattern: str | None
     attempts: int
     extra: Extra
+    doubted: bool = False
+    """Its host still seemed down when it failed, so other URLs are tried before it."""
 
 
 @dataclass(slots=True)

@@ -17,7 +17,7 @@ from crawlproj.middlewares.base import Component
 from crawlproj.net.addresses import PrivateAddress
 from crawlproj.net.browser import Browser, Subrequest, Subresponse
 from crawlproj.run.crawl import Crawl
-from crawlproj.run.visit import Postponed, Visit, visit_of
+from crawlproj.run.visit import GateTaken, Postponed, Visit, visit_of
 
 logger = logging.getLogger(__name__)
 
@@ -70,7 +70,11 @@ class RenderMiddleware(Component):
             method=wanted.method,
             headers=wanted.headers,
             body=wanted.body,
-            meta={"verbatim_url": True, "dont_retry": wanted.method != "GET"},
+            meta={
+                "verbatim_url": True,
+                "dont_redirect": True,
+                "dont_retry": wanted.method != "GET",
+            },
         )
         try:
             response = await self.crawl.crawler.engine.download_async(request)
@@ -79,6 +83,6 @@ class RenderMiddleware(Component):
             if isinstance(error, Postponed):
                 # Its host has asked for a long pause, unless it is the crawl that is stopping.
                 visit.error = Error.RENDER
-                visit.postponed |= self.crawl.is_stopping()
+                visit.postponed |= isinstance(error, GateTaken) or self.crawl.is_stopping()
             return None
         return Subresponse(response.status, response.headers.to_tuple_list(), response.body)

@@ -94,7 +94,8 @@ class Checks:
         except FetchError as error:
             if self.falls_back(host, ticket, url, error):
                 return
-            if error.status is not None:
+            is_up = _has_answered(host, url) and not host.info.state.witness
+            if error.status is not None or is_up:
                 self._shift.rest(host, f"robots.txt: {error}", until_next_run=True)
             elif not _has_answered(host, url) and await self._network_is_up(host):
                 self._frontier.robots.add_unreachable(origin, error, time.monotonic())

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import unquote, urlsplit
 
+from scrapy import signals
 from scrapy.core.engine import EngineState
 from scrapy.crawler import Crawler
 
@@ -122,6 +123,7 @@ class Crawl:
         else:
             self._open_job(own_arguments)
         self._log = CrawlLog(self.folder.path / LOG, settings, self._secrets, self.say)
+        crawler.signals.connect(self._log.close, signals.engine_stopped)
 
     def _open_earlier(self) -> Earlier | None:
         options = self.options
@@ -188,8 +190,8 @@ class Crawl:
             )
         if records:
             self.console.print(f"Resuming {self.folder.path}, which has {records:,} records.")
-        if self.earlier and not self.earlier.comparable:
-            self.console.print("The extraction arguments have changed, so all is fetched in full.")
+        if self.earlier and self.earlier.obstacle:
+            self.console.print(f"{self.earlier.obstacle}, so all is fetched in full.")
 
     def open_store(self) -> Store:
         number = self.leader.number if self.leader else 0
@@ -267,7 +269,6 @@ class Crawl:
             else:
                 await self._conclude(reason)
         finally:
-            self._log.close()
             self.folder.unlock()
             if self.earlier:
                 self.earlier.close()

@@ -30,7 +30,12 @@ class Earlier:
         self.crawl_id = self._reader.job.id
         self.comparable = self._reader.job.extraction == extraction
         """Its records were made as ours are."""
-        self._reusable = self.comparable and not needs_bodies
+        self.obstacle: str | None = None
+        """Why none of its records can stand in for a download."""
+        if not self.comparable:
+            self.obstacle = "The extraction arguments have changed"
+        elif needs_bodies:
+            self.obstacle = "An archive or a spider's own code needs the pages themselves"
         self.visit = lru_cache(maxsize=64)(self._visit)
 
     def _visit(self, ticket: Ticket) -> StoredVisit | None:
@@ -41,7 +46,7 @@ class Earlier:
     def can_reuse(self, visit: StoredVisit) -> bool:
         record = visit.record
         is_whole = not record["error"] and record["status"] < 400 and "listed" not in visit.notes
-        return self._reusable and is_whole
+        return is_whole and not self.obstacle
 
     def needs_request(self, ticket: Ticket) -> bool:
         visit = self.visit(ticket)

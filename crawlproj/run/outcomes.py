@@ -14,11 +14,14 @@ from crawlproj.frontier.sampling import Sampling
 from crawlproj.frontier.scope import same_domain
 from crawlproj.frontier.traps import Doubts, pattern_of, trail_through
 from crawlproj.frontier.urls import identity, origin_of, resolve
+from crawlproj.items import RECORD_KEYS
 from crawlproj.run.payloads import fingerprint_of, redirected, to_payload
 from crawlproj.run.territory import Territory, sitemap_link
 from crawlproj.run.visit import Reading, Visit
 
 logger = logging.getLogger(__name__)
+
+_KEYS = frozenset(RECORD_KEYS)
 
 
 class Outcomes:
@@ -45,6 +48,8 @@ class Outcomes:
         if visit.skip or reading is None:
             return Outcome(ticket, skip=visit.skip or Skip.MIDDLEWARE)
         record = reading.record
+        if not record.keys() >= _KEYS:  # A pipeline has deleted some.
+            record.update(dict.fromkeys(_KEYS - record.keys()))
         outcome = Outcome(ticket, items=visit.items, notes=reading.notes, archive=visit.archive)
         by_rules = self._add_requests(visit, outcome) if visit.requests else {}
         if record["location"]:
@@ -124,12 +129,13 @@ class Outcomes:
             and 200 <= (reading.record["status"] or 0) < 300
         ):
             fresh = [link.url for link in links if not link.skip]
-            score = self._score(visit, reading, fresh)
+            doubted = self._doubts.among(visit.url, fresh)
+            score = self._score(visit, reading, fresh, in_doubt=bool(doubted or ticket.pattern))
             outcome.refund = score
             if score < ENOUGH:
                 reading.notes["score"] = score
                 offers.suspect(links, depth, _trail(ticket))
-            elif doubted := self._doubts.among(visit.url, fresh):
+            elif doubted:
                 offers.suspect([link for link in links if link.url in doubted], depth, [])
         if reading.uncredited:
             uncredited = set(reading.uncredited)
@@ -147,12 +153,14 @@ class Outcomes:
             skip = self._filter.judge_embedded(url, visit.url)
             _add_beside(outcome, Link(url, fingerprint_of(url, extra), skip, 0, extra=extra))
 
-    def _score(self, visit: Visit, reading: Reading, new_links: list[str]) -> float:
+    def _score(
+        self, visit: Visit, reading: Reading, new_links: list[str], *, in_doubt: bool
+    ) -> float:
         """How much the page adds to what its host has shown."""
         ticket = visit.ticket
         if reading.html is None:
             return float(reading.notes.get("score", PLENTY))
-        if not (ticket.pattern or (new_links and self._sampling.picks(ticket.host))):
+        if not (in_doubt or (new_links and self._sampling.picks(ticket.host))):
             return PLENTY
         score = self._novelty.score(ticket.host, visit.url, reading.html(), new_links)
         self._sampling.judged(ticket.host, is_real=score >= ENOUGH)
@@ -177,20 +185,24 @@ class Outcomes:
     def _add_redirect(self, visit: Visit, record: dict[str, Any], outcome: Outcome) -> None:
         ticket, url, target = visit.ticket, visit.url, record["location"]
         was = ticket.extra
-        spellings = [*was.get("spellings", ()), url]
+        spellings = [*was.get("via", ()), url]
         extra = Extra(hops=was.get("hops", 0) + 1)
-        if target in spellings or extra["hops"] > self._redirects:
+        is_respelling = identity(target) in map(identity, spellings)
+        if (target in spellings and identity(target) == identity(url)) or extra[
+            "hops"
+        ] > self._redirects:
             record["error"] = Error.TOO_MANY_REDIRECTS.value
             return
-        if identity(target) == identity(url):
-            extra["spellings"] = spellings
+        extra["via"] = spellings
+        if is_respelling and target not in spellings:
+            extra["respelled"] = True
         if "request" in was:
             extra["request"] = redirected(was["request"], record["status"], url, target)
         skip = self._filter.judge_anywhere(target)
         if "sitemap" in was:
             link = sitemap_link(target, extra, skip)
             link.fingerprint = (
-                fingerprint_of(target, extra) if "spellings" in extra else link.fingerprint
+                fingerprint_of(target, extra) if "respelled" in extra else link.fingerprint
             )
             _add_beside(outcome, link)
             return

@@ -85,4 +85,4 @@ def fingerprint_of(url: str, extra: Extra) -> bytes:
     """Requests differ by method and body too, and a respelled page from its other spellings."""
     payload = extra.get("request", {})
     variant = "".join(payload.get(key, "") for key in ("method", "body", "unique"))
-    return fingerprint(url, variant + url if "spellings" in extra else variant)
+    return fingerprint(url, variant + url if "respelled" in extra else variant)

@@ -91,10 +91,11 @@ class Reader:
         if isinstance(response, TextResponse):
             encoding = record["encoding"] = _label(response.encoding)
             text = _Text(body, encoding)
-        if text and isinstance(response, HtmlResponse):
-            base = self._read_html(visit, text, reading, robots, is_page)
-        elif is_page and visit.ticket.extra.keys() & {"seed", "sitemap"}:
+        if is_page and ("seed" in visit.ticket.extra or "sitemap" in visit.ticket.extra):
+            # Whatever its type: scripts often send a sitemap as text/html.
             self._read_sitemap(visit, body, reading)
+        if text and isinstance(response, HtmlResponse) and not reading.listed:
+            base = self._read_html(visit, text, reading, robots, is_page)
         elif text and is_page and self._options.assets and record["content_type"] == "text/css":
             reading.embeds = self._resolver.resolve_all(sheet_assets(text()), base)
         if not is_page:
@@ -139,7 +140,10 @@ class Reader:
         return base
 
     def _read_sitemap(self, visit: Visit, body: bytes, reading: Reading) -> None:
-        sitemap = read_sitemap(body, allow_text=True)
+        may_be_list = (
+            "sitemap" in visit.ticket.extra or reading.record["content_type"] != "text/html"
+        )
+        sitemap = read_sitemap(body, allow_text=may_be_list)
         if sitemap:
             reading.listed = reading.notes["listed"] = True
             reading.record["links"] = self._resolver.resolve_all(sitemap.pages, visit.url)

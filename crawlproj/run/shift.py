@@ -247,6 +247,7 @@ class Shift:
             host.recovered()
         else:
             self.rest(host, str(error))
+            visit.ticket.doubted = host.info.state.rests > 1
         self.frontier.resume(host, time.monotonic())
         self._nudge()
         return is_up

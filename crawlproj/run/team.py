@@ -14,6 +14,7 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
+from types import FrameType
 from typing import TYPE_CHECKING
 
 import orjson
@@ -103,6 +104,20 @@ class Team:
 
     def start(self, folder: Path) -> None:
         self._tasks = [asyncio.create_task(self._supervise(n, folder)) for n in self._members]
+        if self._members:
+            signal.signal(signal.SIGTSTP, self._suspend)
+
+    def _suspend(self, number: int, frame: FrameType | None) -> None:
+        """Ctrl-Z, like Ctrl-C, reaches only the leader."""
+        self._signal(signal.SIGSTOP)
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+        signal.signal(number, self._suspend)
+        self._signal(signal.SIGCONT)
+
+    def _signal(self, number: int) -> None:
+        for process, _ in self._members.values():
+            process.send_signal(number)
 
     async def _supervise(self, number: int, folder: Path) -> None:
         crashes = 0
@@ -115,7 +130,7 @@ class Team:
             if process.returncode == 0 or self._stopping or self._crawl.is_stopping():
                 return
             # One that is killed from outside may well work next time.
-            is_hopeless = process.returncode > 0 or -process.returncode != signal.SIGKILL
+            is_hopeless = process.returncode != -signal.SIGKILL
             is_quick = time.monotonic() - started < _STEADY_SECONDS
             crashes = crashes + 1 if is_hopeless and is_quick else 0
             if crashes >= _CRASHES_IN_A_ROW:
@@ -153,8 +168,7 @@ class Team:
     def stop(self) -> None:
         if not self._stopping:
             self._stopping = True
-            for process, _ in self._members.values():
-                process.terminate()
+            self._signal(signal.SIGTERM)
 
     async def join(self) -> None:
         await asyncio.gather(*self._tasks)

@@ -41,6 +41,7 @@ class SiteSpider(CrawlSpider):
     own_rules: bool
     """A rule or spider middleware needs a Request for each link. Otherwise they go in one batch."""
     has_own_start: bool
+    has_middlewares: bool
     _callbacks: Callbacks | None
     _downloaded: dict[Visit, Response]
 
@@ -64,8 +65,8 @@ class SiteSpider(CrawlSpider):
         own = subclass.own_arguments(cls, declared, kwargs)
         spider = super().from_crawler(crawler, *args, **own)
         middlewares = crawler.settings.getdict("SPIDER_MIDDLEWARES").values()
-        has_middlewares = any(order is not None for order in middlewares)
-        spider.own_rules = has_middlewares or not all(map(_is_plain, spider.rules))
+        spider.has_middlewares = any(order is not None for order in middlewares)
+        spider.own_rules = spider.has_middlewares or not all(map(_is_plain, spider.rules))
         spider.has_callbacks = subclass.has_callbacks(spider, SiteSpider)
         spider.has_own_start = subclass.overrides(spider, SiteSpider, "start")
         spider._callbacks = Callbacks(spider) if spider.has_callbacks or spider.own_rules else None
@@ -80,7 +81,7 @@ class SiteSpider(CrawlSpider):
         crawler.signals.connect(spider._blame_callback, signals.spider_error)
         crawler.signals.connect(spider._blame_callback, signals.item_error)
         spider._downloaded = {}
-        if has_middlewares:
+        if spider.has_middlewares:
             crawler.signals.connect(spider._keep_response, signals.response_received)
         return spider
 

@@ -44,7 +44,7 @@ class Files:
         for response, request in exchanges:
             if self._warc is None or not size or size >= self._warc_size:
                 now = datetime.now(UTC)
-                number = len(job.lengths) + len(pending)
+                number = sum(name.startswith(WARC) for name in job.lengths.keys() | pending.keys())
                 file = f"{now:%Y%m%d%H%M%S}-{worker}-{number:05}.warc.gz"
                 info = warcinfo(file, date=now, fields={"software": f"crawlproj/{__version__}"})
                 self._warc, size = f"{WARC}/{file}", len(info)

@@ -70,12 +70,15 @@ class Leases:
         self.flush()
 
     def acquire(self, names: Collection[str], held: Collection[str]) -> list[GateInfo]:
-        """Lease what is free. Nothing is said of a gate that is in `held` and still ours alone."""
+        """Lease what is free. Nothing is said of a gate in `held` that is open and ours alone.
+
+        A gate of ours may have been closed by its former users, when a site asked them to pause.
+        """
         self.load(names)
         infos = []
         for name in names:
             row = self._rows[name]
-            if row.worker == self.worker and name in held:
+            if row.worker == self.worker and name in held and row.ready_at <= self._clock.now:
                 continue
             if row.worker is None and not row.shared:
                 row.worker = self.worker
@@ -139,3 +142,6 @@ def dismiss(urls: Urls, worker: int, now: float) -> None:
         now,
         worker,
     )
+    if not urls.job.workers:
+        # The next run may have a delay.
+        urls.db.run("UPDATE gates SET shared = 0 WHERE shared = 1")

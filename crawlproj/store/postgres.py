@@ -15,12 +15,9 @@ from crawlproj.errors import InputError, OutputError
 from crawlproj.store.database import AMONG, ROWS, Database, Rows, StoreUnavailable, columns_of
 
 _TYPES = {"int": "bigint", "real": "float8", "text": "text", "bytes": "bytea"}
-_SESSION = {
-    # Frees the write lock of a worker that froze inside a transaction.
-    "idle_in_transaction_session_timeout": "10s",
-    "jit": "off",
-    "default_toast_compression": "lz4",
-}
+STALL_SECONDS = 10.0
+"""How long a worker that froze inside a transaction may keep the write lock."""
+_SESSION = {"jit": "off", "default_toast_compression": "lz4"}
 # Tables grow far faster than their statistics, and every query of a crawl has its index.
 _WRITER_SESSION = {
     "enable_seqscan": "off",
@@ -28,7 +25,19 @@ _WRITER_SESSION = {
     "enable_hashjoin": "off",
     "enable_mergejoin": "off",
     "plan_cache_mode": "force_generic_plan",
+    "lock_timeout": "2s",
 }
+# A lost connection, too many of them, a table in upkeep, a restart, and being cut off.
+_PASSING_TROUBLES = ("08", "53300", "55P03", "57P", "25P03")
+# Only the wait for the crawl's lock has a time limit.
+_LOCK = "SELECT pg_advisory_xact_lock(%s), set_config('lock_timeout', '0', true)"
+# The server's own idle timeout misses a client that went silent in the middle of a statement.
+_CUT_OFF_STALLED = (
+    "SELECT pg_terminate_backend(a.pid) FROM pg_locks l JOIN pg_stat_activity a ON a.pid = l.pid"
+    " WHERE l.locktype = 'advisory' AND l.granted AND l.classid = 0 AND l.objid::bigint = ?"
+    " AND a.datname = current_database() AND a.usename = current_user"
+    " AND a.wait_event_type = 'Client' AND a.state_change < now() - ? * interval '1 second'"
+)
 
 
 class Postgres(Database):
@@ -45,13 +54,14 @@ class Postgres(Database):
         defaults: dict[str, Any] = {"connect_timeout": 10, "tcp_user_timeout": 20_000}
         with _our_errors():
             self._connection = psycopg.connect(
-                **{**defaults, **given}, autocommit=True, prepare_threshold=1
+                **{**defaults, **given, "client_encoding": "utf8"},
+                autocommit=True,
+                prepare_threshold=1,
             )
             settings = {"search_path": f'"{self._schema}"', **_SESSION}
-            if read_only:
-                del settings["idle_in_transaction_session_timeout"]
-            else:
+            if not read_only:
                 settings |= _WRITER_SESSION
+                settings["idle_in_transaction_session_timeout"] = f"{STALL_SECONDS}s"
             # Joined with pg_settings, to pass over what this server does not have.
             self.run(
                 "SELECT set_config(r.name, r.value, false) FROM ROWS(name text, value text) r"
@@ -67,14 +77,24 @@ class Postgres(Database):
                 return []
             columns = map(list, zip(*rows, strict=True))
             parameters = (*parameters[:before], *columns, *parameters[before:])
-        cursor = self._connection.execute(statement, parameters, binary=True)
+        try:
+            cursor = self._connection.execute(statement, parameters, binary=True)
+        except psycopg.Error as error:
+            raise _our_error(error) from None
         return cursor.fetchall() if cursor.rownumber is not None else []
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        with _our_errors(), self._connection.transaction():
-            self.run("SELECT pg_advisory_xact_lock(?)", self._lock)
-            yield
+        with _our_errors():
+            while True:
+                with self._connection.transaction():
+                    try:
+                        self._connection.execute(_LOCK, [self._lock])
+                    except psycopg.errors.LockNotAvailable:
+                        raise psycopg.Rollback from None
+                    yield
+                    return
+                self.run(_CUT_OFF_STALLED, self._lock, STALL_SECONDS)
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -101,14 +121,19 @@ class Postgres(Database):
 def _our_errors() -> Iterator[None]:
     try:
         yield
-    except (psycopg.errors.DiskFull, psycopg.errors.InsufficientPrivilege) as error:
-        raise OutputError(f"cannot write to the store: {_first_line(error)}") from None
-    except (psycopg.OperationalError, psycopg.errors.IdleInTransactionSessionTimeout) as error:
-        raise StoreUnavailable(_first_line(error)) from None
+    except psycopg.Error as error:
+        raise _our_error(error) from None
 
 
-def _first_line(error: Exception) -> str:
-    return " ".join(str(error).partition("\n")[0].split())
+def _our_error(error: psycopg.Error) -> Exception:
+    """Waiting helps only when the server is out of reach. Any other refusal would come again."""
+    line = " ".join(str(error).partition("\n")[0].split())
+    if error.sqlstate is None:
+        if isinstance(error, psycopg.OperationalError):
+            return StoreUnavailable(line)
+    elif error.sqlstate.startswith(_PASSING_TROUBLES):
+        return StoreUnavailable(line)
+    return OutputError(f"cannot use the store: {line}")
 
 
 @lru_cache(maxsize=256)

@@ -34,7 +34,8 @@ CREATE INDEX urls_suspect ON urls (pattern, state, reason, depth, id)
 CREATE TABLE visits (
     number SERIAL PRIMARY KEY, id BIGINT NOT NULL UNIQUE, status SMALLINT,
     start BIGINT, length BIGINT, notes TEXT,
-    credited BYTES NOT NULL, uncredited BYTES NOT NULL, beside BYTES NOT NULL
+    credited BYTES NOT NULL, uncredited BYTES NOT NULL, beside BYTES NOT NULL,
+    error TEXT, fetched_at TEXT
 );
 
 -- The first URL with each content hash.

@@ -141,9 +141,11 @@ class Store:
 
     def _take_work(self, urls: Urls, batch: Batch) -> None:
         attempts = {ticket.id: ticket.attempts for ticket in batch.returned}
+        doubted = {ticket.id for ticket in batch.returned if ticket.doubted}
         for row in urls.where_in("id", attempts):
             urls.move(row, QUEUED)
-            if row.attempts != attempts[row.id]:
+            if row.attempts != attempts[row.id] or row.id in doubted:
+                row.rank += row.id in doubted
                 row.attempts = attempts[row.id]
                 urls.edited(row)
         if batch.roots:

@@ -37,9 +37,10 @@ def write_visits(urls: Urls, files: Files, outcomes: list[Outcome]) -> None:
             job.count(tally)
         credits.append((outcome, row.rank, job.visits))
         job.visits += 1
+        result = (record["error"], record["fetched_at"]) if record else (None, None)
         notes = to_json(outcome.notes) if outcome.notes else None
         packed = (outcome.credited, outcome.uncredited, outcome.beside)
-        visits.append((job.visits, row.id, *place, notes, *packed))
+        visits.append((job.visits, row.id, *place, notes, *packed, *result))
         if row.depth < outcome.ticket.depth:
             shallower.append(row)
 
@@ -49,7 +50,8 @@ def write_visits(urls: Urls, files: Files, outcomes: list[Outcome]) -> None:
     job.count("items", len(items))
     urls.db.run(
         "INSERT INTO visits SELECT * FROM ROWS(number int, id int, status int, start int,"
-        " length int, notes text, credited bytes, uncredited bytes, beside bytes) r",
+        " length int, notes text, credited bytes, uncredited bytes, beside bytes,"
+        " error text, fetched_at text) r",
         rows=visits,
     )
     offers = ((link, row.depth + link.step, row.id) for o, row in done for link in o.links)
