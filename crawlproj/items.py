@@ -1,5 +1,7 @@
 """The record that every URL tried gets in pages.jsonl."""
 
+import time
+from functools import lru_cache
 from typing import Any
 
 RECORD_KEYS = (
@@ -15,3 +17,9 @@ class PageRecord(dict[str, Any]):
     """A plain dict to pipelines and exporters. The type tells it from a callback's own items."""
 
     __slots__ = ()
+
+
+@lru_cache(maxsize=8)
+def timestamp(seconds: int) -> str:
+    """As in `fetched_at`, where the order of the texts is that of the times."""
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))

@@ -3,13 +3,13 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from datetime import datetime
 from itertools import islice
 from typing import Any
 
 from crawlproj.errors import InputError
-from crawlproj.inspection.jobs import STATES, opened, state_of, visits
+from crawlproj.inspection.jobs import STATES, opened, state_of
 from crawlproj.inspection.output import print_json, print_lines, table
+from crawlproj.items import timestamp
 from crawlproj.reasons import SKIPS
 from crawlproj.store import queries
 from crawlproj.store.reader import JobReader
@@ -50,14 +50,14 @@ class _Tally:
 
 def status_of(reader: JobReader, max_age: float | None) -> dict[str, Any]:
     tally = _Tally()
-    for host, depth, state, reason, number, failed in queries.count_urls(reader.db):
+    oldest = timestamp(int(max(0, time.time() - (max_age or 0))))
+    for host, depth, state, reason, number, failed, old in queries.count_urls(reader.db, oldest):
         if state == DONE:
             tally.add(host, depth, "fetched", number - failed)
             tally.add(host, depth, "failed", failed)
+            tally.add(host, depth, "expired", old)
         else:
             tally.add(host, depth, str(reason) if state == SKIPPED else "queued", number)
-    if max_age is not None or tally.total["failed"] != reader.job["failed"]:
-        _read_records(reader, tally, max_age)
 
     def spelled(counts: Counter[str]) -> dict[str, Any]:
         ages = {"fresh": counts["fetched"] - counts["expired"], "expired": counts["expired"]}
@@ -81,19 +81,6 @@ def status_of(reader: JobReader, max_age: float | None) -> dict[str, Any]:
         "depths": {depth: spelled(tally.depths[depth]) for depth in sorted(tally.depths)},
         "hosts": {h: spelled(tally.hosts[h]) for h in sorted(tally.hosts, key=busiest_first)},
     }
-
-
-def _read_records(reader: JobReader, tally: _Tally, max_age: float | None) -> None:
-    """Only a record has its age, and an error that came with a good status."""
-    oldest = None if max_age is None else time.time() - max_age
-    for visit, record in visits(reader):
-        if record is None or (record["status"] or 400) >= 400:
-            continue
-        if record["error"]:
-            tally.add(visit.host, visit.depth, "fetched", -1)
-            tally.add(visit.host, visit.depth, "failed")
-        elif oldest and datetime.fromisoformat(record["fetched_at"]).timestamp() <= oldest:
-            tally.add(visit.host, visit.depth, "expired")
 
 
 def _lines(status: dict[str, Any]) -> Iterator[str]:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from urllib.parse import unquote, unquote_to_bytes, urlsplit
 
-
 from crawlproj.errors import Error, FetchError
 from crawlproj.net.connection import Connection, Head
 from crawlproj.net.heads import request_head

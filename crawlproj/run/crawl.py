@@ -290,8 +290,8 @@ class Crawl:
                 ending.describe(reader)
             self.folder.label.ending = ending.label
             self.folder.save_label()
-        except EXPECTED_ERRORS as error:
-            self.failure = self.failure or error
+        except Exception as error:
+            self.fail(error)
         self.exit_code = ending.exit_code()
         for line in ending.lines():
             self.console.print(hide(line, self._secrets))

@@ -18,7 +18,7 @@ from crawlproj.content.sitemap import read_sitemap
 from crawlproj.errors import Error, FetchError
 from crawlproj.frontier.urls import LinkResolver, resolve
 from crawlproj.headers import header, header_values, location_of
-from crawlproj.items import RECORD_KEYS, PageRecord
+from crawlproj.items import RECORD_KEYS, PageRecord, timestamp
 from crawlproj.options import Options
 from crawlproj.run.earlier import Earlier
 from crawlproj.run.visit import Reading, Visit
@@ -54,7 +54,7 @@ class Reader:
         record = PageRecord(self.blank)
         record["url"], record["status"] = visit.url, status
         record["referer"], record["depth"] = visit.ticket.referer, visit.ticket.depth
-        record["fetched_at"] = _timestamp(int(visit.fetched_at or time.time()))
+        record["fetched_at"] = timestamp(int(visit.fetched_at or time.time()))
         record["elapsed"] = visit.elapsed and round(visit.elapsed, 4)
         return record
 
@@ -225,8 +225,3 @@ class _Text:
 @lru_cache(maxsize=64)
 def _label(codec: str) -> str:
     return (frostwork.resolve_label(codec) or "utf-8").lower()
-
-
-@lru_cache(maxsize=8)
-def _timestamp(seconds: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))

@@ -81,16 +81,18 @@ def _of_each_visit(db: Database, job: JobState, selection: str) -> Iterator[Any]
         yield from db.run(query, first, min(first + _VISITS_AT_ONCE, job.visits))
 
 
-def count_urls(db: Database) -> list[tuple[str, int, int, str | None, int, int]]:
-    """Host, depth, state, reason, the number of URLs, and of those without a good status."""
+def count_urls(db: Database, oldest: str) -> list[tuple[str, int, int, str | None, int, int, int]]:
+    """Host, depth, state, reason, the number of URLs, of the failed, and of the good but old."""
+    good = "status < 400 AND error IS NULL"
     return db.run(
-        f"SELECT host, depth, state, reason, count(*), 0 FROM urls WHERE state <> {DONE}"
+        f"SELECT host, depth, state, reason, count(*), 0, 0 FROM urls WHERE state <> {DONE}"
         " GROUP BY host, depth, state, reason"
     ) + db.run(
-        "SELECT host, depth, state, reason, count(*),"
-        " sum(CASE WHEN status < 400 THEN 0 ELSE 1 END)"
+        f"SELECT host, depth, state, reason, count(*), sum(CASE WHEN {good} THEN 0 ELSE 1 END),"
+        f" sum(CASE WHEN {good} AND fetched_at <= ? THEN 1 ELSE 0 END)"
         " FROM visits v JOIN urls u ON u.id = v.id WHERE start IS NOT NULL"
-        " GROUP BY host, depth, state, reason"
+        " GROUP BY host, depth, state, reason",
+        oldest,
     )
 
 
