@@ -1,0 +1,99 @@
+"""`-o`, `-O` and FEEDS."""
+
+import csv
+import json
+from xml.etree import ElementTree
+
+import pytest
+
+from tests.crawling import read_lines
+from tests.sites import graph, page, redirect, tree
+
+
+def read_csv(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_each_format_holds_the_whole_crawl_once_after_a_resume(serve, crawl, tmp_path):
+    site = serve(tree(9))
+    (tmp_path / "added.jsonl").write_text('{"mine": 1}\n')
+    feeds = "-o added.jsonl -o out/all.json -o all.csv -o all.xml".split()
+    for limit in (4, 0, 0):
+        records = crawl(site.url, *feeds, CLOSESPIDER_PAGECOUNT=limit).records
+        urls = [record["url"] for record in records]
+        assert len(urls) == (limit or 9)
+        assert read_lines(tmp_path / "added.jsonl") == [{"mine": 1}, *records]
+        assert json.loads((tmp_path / "out/all.json").read_text()) == records
+        assert [row["url"] for row in read_csv(tmp_path / "all.csv")] == urls
+        assert [
+            item.findtext("url") for item in ElementTree.parse(tmp_path / "all.xml").getroot()
+        ] == urls
+
+
+def test_capital_o_overwrites_and_small_o_adds_another_job(serve, crawl, tmp_path):
+    site, feed = serve(tree(3)), tmp_path / "out.jsonl"
+    feed.write_text('{"mine": 1}\n')
+    first = crawl(site.url, "-O", feed).records
+    assert read_lines(feed) == first
+    second = crawl(site.url, "-o", feed, JOBDIR="second").records
+    assert read_lines(feed) == first + second
+
+
+def test_a_feed_may_go_to_standard_output(serve, crawl):
+    result = crawl(serve(tree(3)).url, "-o", "-:jsonl")
+    assert [json.loads(line) for line in result.stdout.splitlines()] == result.records
+
+
+def test_the_feeds_setting_takes_fields_batches_and_parameters(serve, crawl, tmp_path):
+    options = {"format": "jsonl", "fields": ["status", "url"], "batch_item_count": 2}
+    result = crawl(serve(tree(5)).url, FEEDS=json.dumps({"%(name)s-%(batch_id)d.jsonl": options}))
+    batches = [read_lines(tmp_path / f"site-{n}.jsonl") for n in (1, 2, 3)]
+    assert [len(batch) for batch in batches] == [2, 2, 1]
+    expected = [{"status": 200, "url": record["url"]} for record in result.records]
+    assert [item for batch in batches for item in batch] == expected
+
+
+def test_with_match_a_feed_gets_only_matching_good_pages(serve, crawl, tmp_path):
+    site = serve(graph({"/": ["/list", "/post/gone", "/post/moved"], "/list": ["/post/1"]}))
+    site.routes |= {"/post/gone": None, "/post/moved": redirect("/post/1")}
+    records = crawl(site.url, "-O", "out.jsonl", match="/post/").by_path
+    assert read_lines(tmp_path / "out.jsonl") == [records["/post/1"]]
+    assert records["/post/1"]["content"]
+    assert (records["/list"]["status"], records["/list"]["content"]) == (200, None)
+
+
+def test_csv_defuses_formulas_and_other_formats_do_not(serve, crawl, tmp_path):
+    formulas, plain = ["=1+1", "+A1", "-A1", "@SUM(A1)"], ["a = b", 'Grüße, "Welt"']
+    titles = formulas + plain
+    site = serve({f"/{n}": page(title) for n, title in enumerate(titles)})
+    seeds = " ".join(site.origin + path for path in site.routes)
+    crawl(seeds, "-O", "out.csv", "-O", "out.jsonl")
+    cells = {row["title"] for row in read_csv(tmp_path / "out.csv")}
+    assert cells == {*(f"'{formula}" for formula in formulas), *plain}
+    assert {item["title"] for item in read_lines(tmp_path / "out.jsonl")} == set(titles)
+    assert "Grüße" in (tmp_path / "out.jsonl").read_text()
+
+
+@pytest.mark.parametrize(
+    ("feed", "code"),
+    [("file/out.csv", 1), ("folder.csv", 1), ("job/pages.jsonl", 2), ("out.doc", 2)],
+)
+def test_a_feed_that_cannot_be_written_stops_the_run_at_once(serve, crawl, tmp_path, feed, code):
+    site = serve(tree(2))
+    (tmp_path / "file").touch()
+    (tmp_path / "folder.csv").mkdir()
+    result = crawl(site.url, "-o", feed, code=code)
+    assert feed.rpartition(".")[2] in result.stdout + result.stderr
+    assert site.log == []
+
+
+def test_a_feed_that_fails_at_the_end_gives_code_1_and_the_next_run_writes_it(
+    serve, crawl, tmp_path
+):
+    site, feed = serve(), tmp_path / "out.jsonl"
+    site.routes["/"] = lambda asked: feed.mkdir() or page("home")
+    assert "Error" in crawl(site.url, "-O", feed, code=1).stderr
+    feed.rmdir()
+    assert crawl(site.url, "-O", feed).records == read_lines(feed)
+    assert site.paths() == ["/"]
