@@ -19,18 +19,13 @@ _FOR_ONE_ORIGIN = ("authorization", "cookie", "host")
 
 def to_payload(request: Request, spider: Spider) -> dict[str, Any]:
     """Holds only what differs from a plain GET."""
-    if "@" in str(request.meta.get("proxy")):
-        raise InputError(
-            f"{request} cannot be stored: its proxy has a login. Give it as -a proxy, or set it"
-            " in a downloader middleware"
-        )
     try:
         payload = {
             "method": request.method != "GET" and request.method,
             "body": b64encode(request.body).decode(),
             "headers": request.headers.to_tuple_list(),
             "cookies": request.cookies,
-            "meta": {key: value for key, value in request.meta.items() if key not in _TRANSIENT},
+            "meta": _lasting_meta(request),
             "cb_kwargs": request.cb_kwargs,
             "flags": request.flags,
             "callback": _method_name(spider, request.callback),
@@ -42,6 +37,19 @@ def to_payload(request: Request, spider: Spider) -> dict[str, Any]:
     except TypeError as error:
         raise InputError(f"{request} cannot be stored as JSON: {error}") from None
     return stored
+
+
+def _lasting_meta(request: Request) -> dict[str, Any]:
+    meta = {key: value for key, value in request.meta.items() if key not in _TRANSIENT}
+    if "@" in str(meta.get("proxy")):
+        # One that was copied from the response's meta is a middleware's, which will set it again.
+        visit = request.meta.get(VISIT)
+        if meta.pop("proxy") != (visit and visit.request and visit.request.meta.get("proxy")):
+            raise InputError(
+                f"{request} cannot be stored: its proxy has a login. Give it as -a proxy, or set"
+                " it in a downloader middleware"
+            )
+    return meta
 
 
 def _method_name(spider: Spider, method: Any) -> str | None:

@@ -1,0 +1,186 @@
+"""`since` and `max_age`: what is asked for again, and what counts as a change."""
+
+import hashlib
+
+import pytest
+
+from tests.sites import Answer, Raw, page, prose, redirect, tree
+
+MODIFIED = "Wed, 01 Jan 2020 00:00:00 GMT"
+OF_THE_VISIT = ("fetched_at", "elapsed", "change")
+
+
+class Validated:
+    """Serves `pages` with validators, and notes the ones whose bodies it sent."""
+
+    def __init__(self, pages, by="ETag"):
+        self.pages, self.by, self.sent = pages, by, []
+
+    def __call__(self, asked):
+        body = self.pages.get(asked.path)
+        if not isinstance(body, str):
+            return body
+        if self.by == "ETag":
+            value, question = f'W/"{hashlib.sha1(body.encode()).hexdigest()}"', "If-None-Match"
+        else:
+            value, question = MODIFIED, "If-Modified-Since"
+        if asked.headers[question] == value:
+            return Answer(status=304, content_type=None)
+        self.sent.append(asked.path)
+        return Answer(body, headers={self.by: value})
+
+
+def changes(result):
+    return {path: record["change"] for path, record in result.by_path.items()}
+
+
+def lasting(result):
+    return {
+        path: {key: value for key, value in record.items() if key not in OF_THE_VISIT}
+        for path, record in result.by_path.items()
+    }
+
+
+def snapshot(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {path: (path.stat().st_mtime_ns, path.read_bytes()) for path in files}
+
+
+@pytest.mark.parametrize("by", ["ETag", "Last-Modified"])
+def test_an_unchanged_site_sends_no_body_and_gives_whole_records(serve, crawl, by):
+    server = Validated(tree(20), by)
+    site, field = serve(fallback=server), {"css.name": "title"}
+    first = crawl(site.url, JOBDIR="first", **field)
+    assert set(changes(first).values()) == {None}
+    before = snapshot(first.folder)
+    server.sent.clear()
+
+    for earlier, folder in (("first", "second"), ("second", "third")):
+        site.log.clear()
+        again = crawl(site.url, since=earlier, JOBDIR=folder, **field)
+        assert sorted(site.paths()) == sorted(server.pages)
+        assert server.sent == []
+        assert lasting(again) == lasting(first)
+        assert set(changes(again).values()) == {"same"}
+        assert "20 same" in again.stderr
+    assert snapshot(first.folder) == before
+
+
+def test_each_kind_of_change(serve, crawl):
+    def dated(day, price=1):
+        main = f"<main><p>{prose('dated', 80)}</p></main>"
+        return f"{main}<footer>Made on day {day} <b class=price>{price}</b></footer>"
+
+    kept = "/same /edited /dated /priced /removed /withdrawn /failing /silent /mended /lost".split()
+    kept += ["/moved", "/rerouted", "/now-moved"]
+    pages = {path: page(path) for path in [*kept, "/orphan", "/dead-orphan"]}
+    pages |= {"/": page("home", *pages), "/dated": dated(1), "/priced": dated(1)}
+    pages |= {"/mended": None, "/lost": None}
+    pages |= {"/moved": redirect("/same"), "/rerouted": redirect("/same")}
+    site = serve(fallback=Validated(pages))
+    arguments = {"css.price": ".price", "RETRY_TIMES": 0}
+    crawl(site.url, JOBDIR="first", **arguments)
+
+    pages |= {
+        "/": page("another home", *kept, "/new"),
+        "/new": page("new"),
+        "/edited": page("other words"),
+        "/dated": dated(2),
+        "/priced": dated(1, price=2),
+        "/removed": None,
+        "/withdrawn": Answer(status=410),
+        "/dead-orphan": None,
+        "/failing": Answer(status=500),
+        "/silent": Raw(),
+        "/mended": page("mended"),
+        "/rerouted": redirect("/edited"),
+        "/now-moved": redirect("/same"),
+    }
+    result = crawl(site.url, since="first", **arguments)
+
+    assert changes(result) == {
+        **dict.fromkeys(["/same", "/dated", "/orphan", "/moved"], "same"),
+        **dict.fromkeys(["/", "/edited", "/priced", "/rerouted", "/now-moved"], "changed"),
+        **dict.fromkeys(["/new", "/mended"], "new"),
+        **dict.fromkeys(["/removed", "/withdrawn", "/dead-orphan"], "gone"),
+        **dict.fromkeys(["/failing", "/silent", "/lost"]),
+    }
+    assert "2 new, 5 changed, 4 same, 3 gone" in result.stderr
+
+
+def test_pages_younger_than_max_age_are_carried_over_unasked(serve, crawl):
+    server = Validated(tree(12) | {"/2": redirect("/3"), "/4": None})
+    site = serve(fallback=server)
+    first = crawl(site.url, JOBDIR="first")
+    server.pages |= {"/4": page("mended"), "/5": page("edited")}
+
+    site.log.clear()
+    young = crawl(site.url, since="first", max_age="1h", JOBDIR="young")
+    assert site.paths() == ["/4"]
+    assert changes(young) == dict.fromkeys(first.by_path, "same") | {"/4": "new"}
+    assert young.by_path["/5"] == first.by_path["/5"] | {"change": "same"}
+
+    site.log.clear()
+    server.sent.clear()
+    expired = crawl(site.url, since="young", max_age="0.001s", JOBDIR="expired")
+    assert sorted(site.paths()) == sorted(first.by_path)
+    assert server.sent == ["/5"]
+    assert changes(expired)["/5"] == "changed"
+
+
+@pytest.mark.parametrize("other", [{"extract": "markdown"}, {"warc": "yes"}])
+def test_a_crawl_that_needs_what_the_earlier_lacks_fetches_in_full(serve, crawl, other):
+    server = Validated(tree(4))
+    site = serve(fallback=server)
+    crawl(site.url, JOBDIR="first")
+    server.pages["/3"] = page("edited")
+    server.sent.clear()
+
+    result = crawl(site.url, since="first", max_age="7d", **other)
+    assert sorted(server.sent) == sorted(server.pages)
+    assert changes(result) == {"/": "same", "/1": "same", "/2": "same", "/3": "changed"}
+    assert "in full" in result.stderr
+
+
+def test_a_304_still_leads_to_assets_and_keeps_nofollow(serve, crawl):
+    closed = '<meta name="robots" content="nofollow"><a href="/private">x</a>'
+    pages = {"/": page("home", "/closed") + "<img src=/late.png>", "/closed": closed}
+    site = serve(fallback=Validated(pages))
+    crawl(site.url, assets="yes", JOBDIR="first")
+    pages["/late.png"] = Answer(b"\x89PNG", content_type="image/png")
+
+    result = crawl(site.url, assets="yes", since="first")
+    assert changes(result) == {"/": "same", "/closed": "same", "/late.png": "new"}
+    assert result.skipped == {f"{site.url}private": "nofollow"}
+
+
+def test_todays_rules_hold_for_the_earlier_crawls_pages(serve, crawl):
+    site = serve(tree(8))
+    crawl(site.url, JOBDIR="first")
+    site.routes["/robots.txt"] = Answer("User-agent: *\nDisallow: /3", content_type="text/plain")
+    site.log.clear()
+
+    result = crawl(site.url, since="first", deny="/2$", DEPTH_LIMIT=1)
+    assert sorted(site.paths()) == ["/", "/1", "/4", "/5"]
+    assert changes(result) == dict.fromkeys(site.paths(), "same")
+
+
+def test_a_recrawl_resumes_and_asks_for_each_page_once(serve, crawl):
+    site = serve(tree(30))
+    first = crawl(site.url, JOBDIR="first")
+    site.routes["/"] = page("no links any more")
+    site.log.clear()
+
+    assert len(crawl(site.url, since="first", CLOSESPIDER_PAGECOUNT=9).records) == 9
+    result = crawl(site.url, since="first")
+    assert changes(result) == dict.fromkeys(first.by_path, "same") | {"/": "changed"}
+    assert len(site.paths()) == 30
+
+
+def test_since_must_name_another_job_folder(serve, crawl):
+    site = serve(tree(1))
+    for arguments in ({"since": "nowhere"}, {"since": "job"}, {"max_age": "1h"}):
+        (line,) = crawl(site.url, code=2, **arguments).stderr.splitlines()
+        assert "-a since" in line
+    assert not site.log
+    assert not (crawl.cwd / "nowhere").exists()
