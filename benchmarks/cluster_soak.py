@@ -99,8 +99,8 @@ class Chaos:
         for number, running in enumerate(self.running):
             if running.process.poll():
                 # A command that finds no store when it starts says so, and does not wait.
-                stderr = running.finish(code=None).stderr
-                assert "Crawling" not in stderr and "store" in stderr, stderr
+                ended = running.finish(code=None)
+                assert "Crawling" not in ended.stderr and "store" in ended.stderr, ended
                 self.running[number] = self._start(number)
         return [running.process.pid for running in self.running if running.process.poll() is None]
 

@@ -4,7 +4,7 @@
 
 The link graphs of three manuals come from real crawls. Each graph is then replayed through the
 real frontier and store with one connection. Last, the JDK's manual is really crawled in each
-order with eight connections.
+order with eight connections, three times.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import tempfile
 from contextlib import closing
 from itertools import accumulate
 from pathlib import Path
+from statistics import median
 
 import networkx
 
@@ -101,7 +102,7 @@ def final_pagerank(web):
 def curves(web, share, folder):
     """For each order, the PageRank held after each page."""
     ranks, chance = final_pagerank(web), random.Random(0)
-    controls = Scored(ranks), Scored({url: chance.random() for url in ranks})
+    controls = Scored(ranks), Scored({url: chance.random() for url in sorted(ranks)})
     held = {}
     for name, order in (ORDERS | dict(zip(CONTROLS, controls, strict=True))).items():
         plan = plan_for(order, pages=round(share * len(ranks)))
@@ -113,10 +114,13 @@ def curves(web, share, folder):
 def really_held(web, folder):
     ranks = {identity(url): rank for url, rank in final_pagerank(web).items()}
     options = {"CLOSESPIDER_PAGECOUNT": mark(web), "CONCURRENT_REQUESTS_PER_DOMAIN": 8}
-    fetched = {
-        name: crawled(MANUALS["JDK"], "JDK", folder, order=name, **options) for name in ORDERS
-    }
-    return {name: sum(ranks[identity(url)] for url in urls) for name, urls in fetched.items()}
+
+    def held(order):
+        fetched = crawled(MANUALS["JDK"], "JDK", folder, order=order, **options)
+        return sum(ranks[identity(url)] for url in fetched)
+
+    # Which page answers first decides many ties.
+    return {order: median(held(order) for _ in range(3)) for order in ORDERS}
 
 
 def mark(web):

@@ -11,6 +11,7 @@ from crawlproj.frontier.orders import ORDERS
 from crawlproj.frontier.politeness import Politeness, Rule
 from crawlproj.frontier.robots_cache import RobotsCache
 from crawlproj.frontier.urls import fingerprint
+from crawlproj.items import RECORD_KEYS
 from crawlproj.store.files import PAGES, Files, committed_lines
 from crawlproj.store.leases import Clock
 from crawlproj.store.plan import Limits, Plan
@@ -161,7 +162,7 @@ class Worker:
         web, offers, url, depth = self._replay.web, self._offers, ticket.url, ticket.depth + 1
         target = web.redirects.get(url)
         record = {"url": url, "status": 301 if target else 200, "location": target}
-        outcome = Outcome(ticket, record=record | {"error": None, "content_hash": None})
+        outcome = Outcome(ticket, record=dict.fromkeys(RECORD_KEYS) | record)
         if target:
             outcome.links = [Link(target, fingerprint(target), step=0)]
             outcome.beside = fingerprint(target)[:KEY_SIZE]
