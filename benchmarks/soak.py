@@ -141,7 +141,7 @@ class Soak:
         kind = rng.random()
         # Imports take most of the start-up; the store is opened and recovered at its end.
         deadline = started + self._start_up * rng.triangular(0, 1.1, 1) if kind < 0.35 else None
-        goal = asked + rng.randint(1, 6 * self.pages // kills)
+        goal = asked + rng.randint(1, max(1, 4 * self.pages // kills))
         while process.poll() is None and len(log) < goal and feed.stat().st_mtime_ns == written:
             if deadline and time.monotonic() > deadline:
                 break

@@ -16,8 +16,8 @@ _PAGING = re.compile(r"(?:p|pg|paged?|page_?(?:no|num|number)|start|offset|from|
 _FOLDER_CHOICE = re.compile(r"(?<!/)/([a-z]+)[-_=:]([\w,%]+)(?=/)")
 _FEWEST_FILTERS = 6
 _MOST_CHOICES = 40
-_FEWEST_SESSION_LINKS = 3
-_LONG_TOKEN = re.compile(r"(?<=[=/(])(?:[A-Za-z\d]{8,}|[\da-f-]{36})(?![^/&;)?])")
+_FEWEST_SESSION_LINKS = 5
+_LONG_TOKEN = re.compile(r"(?<=[=/(])(?:[A-Za-z\d]{5,}|[\da-f-]{36})(?![^/&;)?])")
 
 
 def pattern_of(url: str) -> str:
@@ -82,20 +82,19 @@ class Doubts:
     def among(self, url: str, links: list[str]) -> set[str]:
         if len(links) < _FEWEST_SESSION_LINKS:
             return set()
-        return {*filter_links(url, links), *self._under_new_session(links)}
+        return {*filter_links(url, links), *self._under_new_session(url, links)}
 
-    def _under_new_session(self, links: list[str]) -> list[str]:
-        """A session's id is in several of a page's links; an id that names a page is in one."""
+    def _under_new_session(self, url: str, links: list[str]) -> list[str]:
+        """A new session's id is in nearly all of a page's links, and not in its own URL."""
         if len(self._sessions) > self._capacity:
             self._sessions.clear()
         found = [
             (link, token)
             for link in links
             for token in _LONG_TOKEN.findall(link, link.index("/", 8))
-            if _is_random(token)
+            if token not in url and _could_be_session(token, link)
         ]
         counts = Counter(token for _, token in found)
-        # A product's id is in the links to its few tabs, which do not make up most of a page.
         least = max(_FEWEST_SESSION_LINKS, len(links) * 0.8)
         return [
             link
@@ -105,10 +104,10 @@ class Doubts:
         ]
 
 
-def _is_random(token: str) -> bool:
+def _could_be_session(token: str, link: str) -> bool:
     if token.isalpha():
         return len(token) >= 16 and not token.islower()
-    return not token.isdigit() or len(token) >= 10
+    return len(token) >= 10 or f"={token}" in link or (len(token) >= 8 and not token.isdigit())
 
 
 def trail_through(trail: list[str], pattern: str | None) -> list[str]:

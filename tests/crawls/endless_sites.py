@@ -110,9 +110,9 @@ def calendars():
     }
 
 
-def session_site(address, new_id, size=30):
-    """A menu of `size` real pages, whose links have a new id on each visit."""
-    names = [prose(f"topic {n}", 1) for n in range(size)]
+def session_site(address, new_id):
+    """A menu of 30 real pages, whose links have a new id on each visit."""
+    names = [prose(f"topic {n}", 1) for n in range(30)]
 
     def answer(path):
         name, session = next((name for name in names if name in path), names[0]), new_id()
@@ -137,7 +137,7 @@ def sessions():
         "as a folder": session_site("/s/{1}/{0}.html", hex_id),
         "in brackets": session_site("/(S({1}))/{0}.aspx", letters),
         "a UUID": session_site("/docs/{};v={}", lambda: uuid.UUID(hex_id())),
-        "a counter": session_site("/{}?n={}", lambda: next(counter), size=8),
+        "a counter": session_site("/{}?n={}", lambda: next(counter)),
     }
 
 

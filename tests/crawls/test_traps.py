@@ -43,7 +43,7 @@ def test_a_trap_ends_by_itself(serve, crawl, family, record_property):
         assert items == dict.fromkeys(sites, len(STOCK))
     if family == "sessions":
         titles = {(record["url"].split("/")[2], record["title"]) for record in result.records}
-        assert sorted(Counter(host for host, _ in titles).values()) == [8, 30, 30, 30, 30, 30]
+        assert list(Counter(host for host, _ in titles).values()) == [30] * len(sites)
 
 
 @pytest.mark.parametrize("family", REAL_SITES)

@@ -114,10 +114,10 @@ def test_lists_of_pages_are_no_filters(own, links):
 
 def test_only_a_known_link_under_a_new_session_is_doubted():
     doubts = Doubts()
-    first = urls(*(f"/{name}?v=0a1b2c3d4e" for name in "abc"))
-    second = urls(*(f"/{name}?v=9f8e7d6c5b" for name in "abcd"))
+    first = urls(*(f"/{name}?v=0a1b2c3d4e" for name in "abcde"))
+    second = urls(*(f"/{name}?v=9f8e7d6c5b" for name in "abcdef"))
     assert doubts.among(f"{SITE}/", first) == set()
-    assert doubts.among(first[0], second) == set(second[:3])
+    assert doubts.among(first[0], second) == set(second[:5])
 
 
 def test_ids_that_name_pages_are_no_sessions():
@@ -125,3 +125,9 @@ def test_ids_that_name_pages_are_no_sessions():
     for start in (0, 10):
         links = urls(*(f"/photo/0a1b2c3d{n}" for n in range(start, start + 10)))
         assert doubts.among(f"{SITE}/", links) == set()
+
+
+def test_the_tabs_of_a_product_are_no_session():
+    doubts = Doubts()
+    for product in urls("/p/0a1b2c3d4e", "/p/9f8e7d6c5b"):
+        assert doubts.among(product, [f"{product}/{tab}" for tab in "abcdef"]) == set()
