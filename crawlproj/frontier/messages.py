@@ -45,8 +45,10 @@ class Extra(TypedDict, total=False):
     """Redirects that led here."""
     via: list[str]
     """The URLs that redirected here."""
+    cookie: bool
+    """One of them has set a cookie."""
     respelled: bool
-    """One of them is another spelling of this page."""
+    """One of them is this very page, which has a row already."""
     embedded: bool
     """An image, style sheet or script of a page."""
     sitemap: bool
@@ -106,6 +108,11 @@ class Outcome:
     """Counters that the page adds one to."""
     archive: Callable[[], tuple[bytes, bytes]] | None = None
     """Makes its WARC response and request records."""
+
+    def add_beside(self, link: Link) -> None:
+        self.links.append(link)
+        if link.skip is None:
+            self.beside += link.fingerprint[:KEY_SIZE]
 
 
 @dataclass(slots=True)

@@ -56,6 +56,7 @@ class HttpHandler(BaseDownloadHandler):
         if config.cookies and (cookies := header_values(response, b"Set-Cookie")):
             self._cookies.receive(url, cookies)
         if visit:
+            visit.got_cookie = config.cookies and b"Set-Cookie" in reply.named
             visit.body_skipped = reply.body is None
             if self._crawl.options.warc:
                 visit.archive = self._archiver(request, url, headers, reply, visit)

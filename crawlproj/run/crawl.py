@@ -213,7 +213,7 @@ class Crawl:
             except StoreUnavailable as outage:
                 if self.interrupted or self.failure or time.monotonic() > deadline:
                     raise OutputError(f"the store is out of reach: {outage}") from None
-                if not said:
+                if not said and self.leader is None:
                     said = True
                     self.say(f"The store is out of reach ({outage}). Waiting for it.")
                 await asyncio.sleep(0.5)

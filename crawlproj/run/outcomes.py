@@ -1,8 +1,6 @@
 """Turns a finished visit into its outcome: the record, and where the crawl goes from there."""
 
 import logging
-from collections.abc import Callable
-from typing import Any
 
 from scrapy import Request, Spider
 
@@ -11,11 +9,11 @@ from crawlproj.errors import Error, InputError
 from crawlproj.frontier.messages import KEY_SIZE, Extra, Link, Outcome, Skip, Ticket
 from crawlproj.frontier.offers import Offers
 from crawlproj.frontier.sampling import Sampling
-from crawlproj.frontier.scope import same_domain
-from crawlproj.frontier.traps import Doubts, pattern_of, trail_through
-from crawlproj.frontier.urls import identity, origin_of, resolve
+from crawlproj.frontier.traps import Doubts, trail_through
+from crawlproj.frontier.urls import resolve
 from crawlproj.items import RECORD_KEYS
-from crawlproj.run.payloads import fingerprint_of, redirected, to_payload
+from crawlproj.run.payloads import fingerprint_of, to_payload
+from crawlproj.run.redirects import Redirects
 from crawlproj.run.territory import Territory, sitemap_link
 from crawlproj.run.visit import Reading, Visit
 
@@ -29,16 +27,12 @@ class Outcomes:
         self,
         spider: Spider,
         territory: Territory,
+        redirects: Redirects,
         *,
         traps: bool,
-        sitemaps: bool,
-        redirects: int,
-        move: Callable[[str, str], None],
-        say: Callable[[str], None],
     ) -> None:
         self._spider, self._territory, self._filter = spider, territory, territory.filter
-        self._traps, self._sitemaps, self._redirects = traps, sitemaps, redirects
-        self._move, self._say = move, say
+        self._traps, self._redirects = traps, redirects
         self.offers = Offers(territory.filter.judge)
         self._novelty, self._doubts = Novelty(), Doubts()
         self._sampling = Sampling()
@@ -54,7 +48,7 @@ class Outcomes:
         by_rules = self._add_requests(visit, outcome) if visit.requests else {}
         if record["location"]:
             if not visit.keeps_redirect:
-                self._add_redirect(visit, record, outcome)
+                self._redirects.follow(visit, record, outcome)
         elif reading.listed:
             self.add_listed(ticket, reading.links, reading.sitemaps, outcome)
         else:
@@ -78,7 +72,6 @@ class Outcomes:
         """A request from outside any page, such as the spider's `start`, is a seed."""
         link = self._link_for(request, f"start {number}")
         link.step, link.extra = 0, {"seed": True, **(link.extra or {})}
-        self._move("", link.url)
         return link
 
     def _link_for(self, request: Request, place: str) -> Link:
@@ -134,7 +127,9 @@ class Outcomes:
             outcome.refund = score
             if score < ENOUGH:
                 reading.notes["score"] = score
-                offers.suspect(links, depth, _trail(ticket))
+                offers.suspect(
+                    links, depth, trail_through(ticket.extra.get("trail", []), ticket.pattern)
+                )
             elif doubted:
                 offers.suspect([link for link in links if link.url in doubted], depth, [])
         if reading.uncredited:
@@ -151,7 +146,7 @@ class Outcomes:
         for url in reading.embeds:
             extra = Extra(embedded=True)
             skip = self._filter.judge_embedded(url, visit.url)
-            _add_beside(outcome, Link(url, fingerprint_of(url, extra), skip, 0, extra=extra))
+            outcome.add_beside(Link(url, fingerprint_of(url, extra), skip, 0, extra=extra))
 
     def _score(
         self, visit: Visit, reading: Reading, new_links: list[str], *, in_doubt: bool
@@ -177,68 +172,5 @@ class Outcomes:
         outcome.credited += b"".join(link.fingerprint[:KEY_SIZE] for link in links if not link.skip)
         outcome.notes["listed"] = True
         hops = ticket.extra.get("hops", 0) + 1
-        for url in sitemaps if hops <= self._redirects else ():
-            _add_beside(
-                outcome, sitemap_link(url, {"hops": hops}, self._filter.judge_anywhere(url))
-            )
-
-    def _add_redirect(self, visit: Visit, record: dict[str, Any], outcome: Outcome) -> None:
-        ticket, url, target = visit.ticket, visit.url, record["location"]
-        was = ticket.extra
-        spellings = [*was.get("via", ()), url]
-        extra = Extra(hops=was.get("hops", 0) + 1)
-        is_respelling = identity(target) in map(identity, spellings)
-        if (target in spellings and identity(target) == identity(url)) or extra[
-            "hops"
-        ] > self._redirects:
-            record["error"] = Error.TOO_MANY_REDIRECTS.value
-            return
-        extra["via"] = spellings
-        if is_respelling and target not in spellings:
-            extra["respelled"] = True
-        if "request" in was:
-            extra["request"] = redirected(was["request"], record["status"], url, target)
-        skip = self._filter.judge_anywhere(target)
-        if "sitemap" in was:
-            link = sitemap_link(target, extra, skip)
-            link.fingerprint = (
-                fingerprint_of(target, extra) if "respelled" in extra else link.fingerprint
-            )
-            _add_beside(outcome, link)
-            return
-        if "seed" in was:
-            extra["seed"] = True
-            skip = self._follow_seed(url, target, outcome) or skip
-        elif "embedded" in was:
-            extra["embedded"] = True
-            skip = self._filter.judge_embedded(target, url)
-        elif self._territory.scope.kind != "seeds":
-            judge = self._filter.judge_request if "request" in was else self._filter.judge
-            skip = judge(target)
-        link = Link(target, fingerprint_of(target, extra), skip, 0, extra=extra)
-        if ticket.pattern and not skip:
-            # The redirect is no page of its own, so its target takes over the suspicion.
-            link.pattern, extra["trail"], outcome.refund = pattern_of(target), _trail(ticket), 0.5
-        _add_beside(outcome, link)
-
-    def _follow_seed(self, url: str, target: str, outcome: Outcome) -> Skip | None:
-        scope = self._territory.scope
-        if same_domain(url, target):
-            self._move(url, target)
-            if self._sitemaps and origin_of(url) != origin_of(target):
-                outcome.links.append(sitemap_link(f"{origin_of(target)}/robots.txt", {}))
-        elif scope.kind != "seeds" and target not in scope:
-            if self._territory.count > 1:
-                self._say(f"{url} redirects to another site. To crawl that, add the seed {target}")
-            return Skip.SCOPE
-        return None
-
-
-def _trail(ticket: Ticket) -> list[str]:
-    return trail_through(ticket.extra.get("trail", []), ticket.pattern)
-
-
-def _add_beside(outcome: Outcome, link: Link) -> None:
-    outcome.links.append(link)
-    if link.skip is None:
-        outcome.beside += link.fingerprint[:KEY_SIZE]
+        for url in sitemaps if hops <= self._redirects.limit else ():
+            outcome.add_beside(sitemap_link(url, {"hops": hops}, self._filter.judge_anywhere(url)))

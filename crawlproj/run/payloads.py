@@ -93,4 +93,5 @@ def fingerprint_of(url: str, extra: Extra) -> bytes:
     """Requests differ by method and body too, and a respelled page from its other spellings."""
     payload = extra.get("request", {})
     variant = "".join(payload.get(key, "") for key in ("method", "body", "unique"))
+    variant += "sitemap" if "sitemap" in extra else ""
     return fingerprint(url, variant + url if "respelled" in extra else variant)

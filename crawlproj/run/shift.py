@@ -24,6 +24,7 @@ from crawlproj.frontier.urls import host_of, origin_of, resolve
 from crawlproj.headers import header
 from crawlproj.run.checks import Checks
 from crawlproj.run.outcomes import Outcomes
+from crawlproj.run.redirects import Redirects
 from crawlproj.run.visit import GateTaken, Postponed, Visit
 
 if TYPE_CHECKING:
@@ -48,15 +49,14 @@ class Shift:
             else None,
         )
         self.checks = Checks(self)
-        self._outcomes = Outcomes(
-            crawl.spider,
+        redirects = Redirects(
             crawl.territory,
-            traps=options.traps,
+            limit=config.redirects,
             sitemaps=options.sitemap,
-            redirects=config.redirects,
             move=self._move,
             say=crawl.say,
         )
+        self._outcomes = Outcomes(crawl.spider, crawl.territory, redirects, traps=options.traps)
         self._tasks: set[asyncio.Task[None]] = set()
         self._waiting: set[asyncio.Future[Turn]] = set()
         self.safe_until = 0.0
@@ -81,7 +81,9 @@ class Shift:
                 self.crawl.say(f"{seed} redirects to {target}, so the scope moves there.")
 
     def add_root(self, request: Request, number: int) -> None:
-        self.frontier.outgoing.roots.append(self._outcomes.root(request, number))
+        link = self._outcomes.root(request, number)
+        self._move("", link.url)
+        self.frontier.outgoing.roots.append(link)
         self.frontier.needs_store_at = 0.0
 
     def _spawn(self, job: Coroutine[Any, Any, None]) -> None:

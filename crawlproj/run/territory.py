@@ -12,6 +12,7 @@ from crawlproj.net.addresses import AddressGuard
 from crawlproj.net.cookies import Cookies
 from crawlproj.net.credentials import Credentials
 from crawlproj.options import Options
+from crawlproj.run.payloads import fingerprint_of
 from crawlproj.seeds import Seed, Seeds
 
 ASSET_EXTENSIONS = frozenset(
@@ -101,4 +102,5 @@ _ANY_SCOPE = {"seed", "embedded", "sitemap"}
 
 
 def sitemap_link(url: str, extra: Extra, skip: Skip | None = None) -> Link:
-    return Link(url, fingerprint(url, "sitemap"), skip, step=0, extra={"sitemap": True, **extra})
+    extra = {"sitemap": True, **extra}
+    return Link(url, fingerprint_of(url, extra), skip, step=0, extra=extra)

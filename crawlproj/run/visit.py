@@ -61,6 +61,7 @@ class Visit:
 
     fetched_at: float = 0.0
     elapsed: float | None = None
+    got_cookie: bool = False
     body_skipped: bool = False
     archive: Callable[[], tuple[bytes, bytes]] | None = None
     earlier: StoredVisit | None = None
