@@ -5,9 +5,9 @@ from collections import Counter
 import pytest
 
 from tests.crawls.endless_sites import STOCK, TRAPS, days, shop
-from tests.crawls.lookalike_sites import REAL_SITES
+from tests.crawls.lookalike_sites import REAL_SITES, bare
 from tests.needs import debian_docs
-from tests.sites import Answer, page, tree
+from tests.sites import Answer, graph, page, prose, tree
 
 MOST_FETCHES = 300
 
@@ -82,6 +82,16 @@ def test_a_cut_is_named_stays_cut_and_can_be_lifted(serve, crawl):
     lifted = crawl(site.url, traps="no", CLOSESPIDER_PAGECOUNT=500)
     assert len(lifted.by_path) == len(site.paths()) == 500
     assert lifted.skipped == {}
+
+
+def test_folders_that_found_the_budget_spent_go_once_real_pages_have_refilled_it(serve, crawl):
+    folders = [f"/{prose(n, 1)}/" for n in range(300)]
+    chain = graph({f"/{n}": [f"/{n + 1}"] for n in range(400)})
+    # The first bare page is news for its furniture, so the list of folders comes second.
+    start = {"/": page("/", "/menu", "/0"), "/menu": bare("/folders"), "/folders": bare(*folders)}
+    site = serve(chain | start | dict.fromkeys(folders, bare()))
+    assert crawl(site.url).skipped == {}
+    assert sorted(site.paths()) == sorted(site.routes)
 
 
 def test_a_real_manual_loses_nothing(serve, crawl):
