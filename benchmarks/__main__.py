@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks import delay, parallel, render, scale, speed
+from benchmarks import actions, delay, parallel, peers, render, scale, speed
 from benchmarks.bench import Bench
 from benchmarks.measure import Failed, Unavailable
 
@@ -25,6 +25,9 @@ BENCHMARKS = {
         *(parallel.workers, parallel.postgres, parallel.latency, parallel.postgres_opic),
         *(scale.million, scale.million_scored, scale.ten_million),
         render.render,
+        *(peers.peers, peers.crawlee, peers.rust_docs, peers.real_web),
+        *(actions.growth, actions.growth_subclass, actions.growth_orders),
+        *(actions.commands, actions.large_report),
     )
 }
 

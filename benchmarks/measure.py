@@ -79,7 +79,7 @@ def _peak_bytes(pid):
 def _watch(pid, deadline):
     """Waits for the process to end, and gives the peak of its family's memory."""
     peak, samples = 0, 0
-    with open(os.pidfd_open(pid), "rb", buffering=0) as ending:
+    with os.fdopen(os.pidfd_open(pid), "rb", buffering=0) as ending:
         while not select.select([ending], [], [], _SAMPLE_INTERVAL)[0]:
             if time.monotonic() > deadline:
                 raise Failed("ran out of time")

@@ -34,7 +34,7 @@ def render(bench):
     """render=auto against always, on a site where a tenth of the pages need scripts."""
     if not find_spec("playwright"):
         raise Unavailable('the extra "render" is not installed')
-    folder, size = bench.new_folder(), bench.size(300, 33)
+    folder, size = bench.new_folder(), bench.size(200, 12)
     _write_site(folder, size)
     with folder_site(folder, size=size) as site:
         variants = {mode: {"render": mode, "extract": "text"} for mode in ("always", "auto")}

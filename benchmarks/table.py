@@ -8,7 +8,7 @@ def number(value):
 
 
 def figure(value, unit="", *, least=None, most=None):
-    """Such as `17.2× (≥ 15×)`. With the unit %, 1 is 100%."""
+    """Such as `84.0 MB (≤ 200 MB)`. With the unit %, 1 is 100%."""
     scale = 100 if unit == "%" else 1
     text = f"{number(value * scale)}{unit}"
     if least is None and most is None:
