@@ -1,0 +1,97 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from crawlproj.content.page import Page, directives, page_assets, read_page, sheet_assets
+
+
+def read(html):
+    return read_page(html.encode())
+
+
+def test_what_a_page_says_of_itself():
+    page = read(
+        '<html LANG="fr"><meta charset="koi8-r"><title>\n Café &amp;\tthé </title>'
+        '<base href="/a/"><base href="/b/"><link rel="Canonical" href=" /c ">'
+        '<meta name="Description" content="Two  words"><meta name="ROBOTS" content="noindex">'
+        '<meta name="otherbot" content="nofollow"><title>Second</title>'
+    )
+    assert page == Page(
+        base="/a/",
+        title="Café & thé",
+        description="Two words",
+        lang="fr",
+        canonical="/c",
+        robots=["noindex"],
+    )
+    assert read("") == read("<title> </title><meta") == Page()
+
+
+@pytest.mark.parametrize(
+    ("html", "links"),
+    [
+        ('<link rel="Next" href=1><A HREF=2></A><area href=3><iframe src=4></iframe>', "1 2 3 4"),
+        ("<frameset><frame src=1><frame src=2></frameset>", "1 2"),
+        ('<a href="?a=1&amp;b=2&copy=3">', "?a=1&b=2&copy=3"),
+        ("<img src=1><link rel=stylesheet href=2><a name=3><form action=4>", ""),
+        ("<!-- <a href=1> --><script>'<a href=2>'</script><textarea><a href=3></textarea>", ""),
+        ("<template><a href=1></a><a href=2></a></template><a href=2></a>", "2"),
+        ('<meta http-equiv="Refresh" content="0; URL=\'1\'"><a href=2>', "1 2"),
+        ('<meta http-equiv="refresh" content="2.5,1">', "1"),
+        ('<meta http-equiv="refresh" content="30">', ""),
+    ],
+)
+def test_links_are_those_that_a_browser_sees(html, links):
+    assert read(html).links == links.split()
+
+
+def test_xhtml():
+    page = read(
+        '<?xml version="1.0"?><html xmlns="http://www.w3.org/1999/xhtml" xml:lang="de">'
+        '<head><title>T</title></head><body><a id="top"/><a href="x">x</a></body></html>'
+    )
+    assert (page.lang, page.title, page.links) == ("de", "T", ["x"])
+
+
+def test_an_icon_does_not_name_the_page():
+    icon = "<svg><title>Icon</title></svg>"
+    assert read(icon).title is None
+    assert read(f"{icon}<title>Page</title>").title == "Page"
+
+
+def test_one_plain_link_is_enough_for_credit():
+    page = read('<a rel="ugc NoFollow" href=1></a><a rel=nofollow href=2></a><a href=2></a>')
+    assert (page.links, page.uncredited) == (["1", "2", "2"], ["1"])
+
+
+def test_assets():
+    html = (
+        b'<link rel=stylesheet href=1><script src=2></script><img src="" srcset="3 1x, 4,4 2x, 5">'
+        b'<video poster=6></video><style>p{background:url(7)}</style><p style="a:url(8)"><a href=9>'
+    )
+    assert sorted(page_assets(html)) == ["1", "2", "3", "4,4", "5", "6", "7", "8"]
+    css = """@import "a.css"; @import url('b c.css'); p { x: URL( d.png ); y: url(#mask) }"""
+    assert sheet_assets(css) == ["a.css", "b c.css", "d.png"]
+
+
+@pytest.mark.parametrize(
+    ("values", "words"),
+    [
+        (["NoIndex, NOFOLLOW"], "noindex nofollow"),
+        (["none"], "noindex nofollow"),
+        (["otherbot: noindex, nofollow"], ""),
+        (["otherbot: noindex", "nofollow"], "nofollow"),
+        (["otherbot: noindex, crawlproj: nofollow"], "nofollow"),
+        (["max-snippet: 20, nofollow"], "nofollow"),
+        (["max-image-preview: none"], ""),
+        (["unavailable_after: Fri, 25 Jun 2030 15:00:00 GMT, noindex"], "noindex"),
+    ],
+)
+def test_directives_meant_for_us(values, words):
+    assert directives(values, "crawlproj") & {"noindex", "nofollow"} == set(words.split())
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(st.lists(st.sampled_from("< > <a <meta <svg> <title> </ <!-- ' = href \0 é &#".split())))
+def test_broken_markup_does_not_cost_the_link_before_it(pieces):
+    assert read("<a href=first></a>" + " ".join(pieces)).links[0] == "first"
