@@ -77,5 +77,19 @@ def settle_budgets(urls: Urls, outcomes: Iterable[Outcome]) -> None:
     urls.patterns.clear()
 
 
+def release_overlooked(urls: Urls) -> bool:
+    """A pattern that found its host's pool empty is not told when the pool grows again."""
+    queued = urls.job["queued"]
+    if urls.job[f"skipped:{Skip.TRAP}"]:
+        urls.patterns.update(
+            urls.db.run(
+                "SELECT DISTINCT pattern, host FROM urls WHERE pattern IS NOT NULL"
+                f" AND state <> {DONE} AND state = {SKIPPED} AND reason = '{Skip.TRAP}'"
+            )
+        )
+        settle_budgets(urls, ())
+    return urls.job["queued"] > queued
+
+
 def _unproven(budget: Budget) -> float:
     return 0.0 if budget.proven else budget.spent

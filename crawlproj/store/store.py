@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from crawlproj.frontier.messages import Batch, Grant, Link, Skip
-from crawlproj.store.budgets import settle_budgets
+from crawlproj.store.budgets import release_overlooked, settle_budgets
 from crawlproj.store.claims import Claim, worth_waiting
 from crawlproj.store.database import Database, LeaseLost
 from crawlproj.store.files import Files
@@ -168,6 +168,8 @@ class Store:
         if job["queued"] and worth_waiting(urls, now):
             return
         grant.more = True
+        if release_overlooked(urls):
+            return
         if job.moves_judged < job.moves == self._moves:
             # Links to where a seed has moved may have been seen before it did.
             job.moves_judged = job.moves

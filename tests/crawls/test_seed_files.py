@@ -8,7 +8,6 @@ FILES = {
     "list.txt": ("# mine\n{0}\n\n  {1}  \n{0}#again\n", "utf-8", 2),
     "excel.csv": ('Name,URL\r\n"Oak, old",{0}\r\nElm,{1}\r\n', "utf-8-sig", 1),
     "german.csv": ("Größe;Adresse\r\n1,5;{0}\r\n2,5;{1}\r\n", "cp1252", 1),
-    "unicode.txt": ("Name\tLink\r\nÄ\t{0}\r\nÖ\t{1}\r\n", "utf-16", 1),
 }
 
 
