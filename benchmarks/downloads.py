@@ -45,15 +45,11 @@ def _debian(name, *libraries):
     return _installed(name, download, "for deb in *.deb; do dpkg -x $deb . && rm $deb; done")
 
 
-def _scope(site):
-    return site.arguments.get("scope", "site")
-
-
 def spider_rs():
     install = f"npm install --prefix . --no-audit --no-fund --ignore-scripts {' '.join(_SPIDER_RS)}"
     modules = _installed("spider-rs", install) / "node_modules"
     return Peer(
-        lambda site: ["node", CRAWLERS / "spider_rs.js", site.seed, _scope(site)],
+        lambda site: ["node", CRAWLERS / "spider_rs.js", *site.seeds],
         {"NODE_PATH": str(modules)},
     )
 
@@ -61,7 +57,7 @@ def spider_rs():
 def crawlee():
     folder = _installed("crawlee", f"'{sys.executable}' -m venv .", f"bin/pip install '{_CRAWLEE}'")
     python = folder / "bin" / "python"
-    return Peer(lambda site: [python, CRAWLERS / "crawlee_parsel.py", site.seed, _scope(site)])
+    return Peer(lambda site: [python, CRAWLERS / "crawlee_parsel.py", *site.seeds])
 
 
 def wget2():
@@ -71,9 +67,8 @@ def wget2():
     options += f" --ignore-tags=img,link,script,object --max-threads={CONNECTIONS}"
 
     def command(site):
-        words = [folder / "usr/bin/wget2", *options.split(), site.seed]
-        words += [f"--ca-certificate={path}" for path in site.env.values()]
-        return [*words, "--span-hosts"] if _scope(site) == "any" else words
+        words = [folder / "usr/bin/wget2", *options.split(), *site.seeds]
+        return words + [f"--ca-certificate={path}" for path in site.env.values()]
 
     # 8 says that some link was broken.
     return Peer(command, {"LD_LIBRARY_PATH": libraries}, codes=(0, 8))

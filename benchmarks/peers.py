@@ -75,7 +75,5 @@ def real_web(bench):
     web = Web(hosts=hosts, pages=2, page_bytes=250_000, latency=0.1, tls=True, gzip=True)
     caption = f"{hosts:,} hosts of 2 pages of 250 KB, with TLS, gzip and 100 ms latency"
     with generated(bench, web) as site:
-        # Like the peers, ours starts from one seed and has to find the other hosts.
-        arguments = {"seeds": None, "seed": site.seed, "CONCURRENT_REQUESTS": 256}
-        caption += ". Connections: 256 a worker, 32 for Crawlee and wget2, spider-rs's own choice"
-        _race(bench, site, caption, PEERS, timeout=60, **arguments)
+        caption += ". Connections: 256 a worker, 256 sites for spider-rs, 32 for Crawlee and wget2"
+        _race(bench, site, caption, PEERS, timeout=60, CONCURRENT_REQUESTS=256)

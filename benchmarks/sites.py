@@ -14,7 +14,7 @@ from tests.nginx import Served, nginx
 
 @dataclass
 class Site:
-    seed: str
+    seeds: list[str]
     arguments: dict
     """What our crawler needs to cover it."""
     take_log: Callable[[], list[Served]]
@@ -38,7 +38,7 @@ def folder_site(folder, start="index.html", size=None):
             server.clear_log()
             return log
 
-        yield Site(server.url + start, {"seed": server.url + start}, take_log, size)
+        yield Site([server.url + start], {"seed": server.url + start}, take_log, size)
 
 
 def jdk_docs(bench):
@@ -74,7 +74,7 @@ def generated(bench, web):
         (home / "seeds.txt").write_text("\n".join(seeds))
         env = {"SSL_CERT_FILE": str(home / "authority.pem")} if web.tls else {}
         arguments = {"seeds": home / "seeds.txt", "scope": "any"}
-        yield Site(seeds[0], arguments, take_log, web.hosts * web.pages, env)
+        yield Site(seeds, arguments, take_log, web.hosts * web.pages, env)
     finally:
         server.kill()
         server.join()

@@ -27,7 +27,14 @@ def stock(bench):
     }
     with jdk_docs(bench) as site:
         runs = bench.compare(site, {name: variant[0] for name, variant in variants.items()})
-        words = ["runspider", CRAWLERS / "stock.py", "-a", f"seed={site.seed}", "-O", "out.jsonl"]
+        words = [
+            "runspider",
+            CRAWLERS / "stock.py",
+            "-a",
+            f"seed={site.seeds[0]}",
+            "-O",
+            "out.jsonl",
+        ]
         words += [word for setting in _STOCK_SETTINGS for word in ("-s", setting)]
         baseline = bench.run(site, [*SCRAPY, *words], env={"SCRAPY_SETTINGS_MODULE": ""})
     expect_pages("stock Scrapy", baseline, runs["extract=none"].pages)

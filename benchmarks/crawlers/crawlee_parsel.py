@@ -1,4 +1,4 @@
-"""python crawlee_parsel.py SEED site|any: crawls with Crawlee, in an environment of its own."""
+"""python crawlee_parsel.py SEED...: crawls with Crawlee, in an environment of its own."""
 
 import asyncio
 import json
@@ -12,7 +12,7 @@ from crawlee.storage_clients import MemoryStorageClient
 CONNECTIONS = 32
 
 
-async def crawl(seed, scope, output):
+async def crawl(seeds, output):
     crawler = ParselCrawler(
         storage_client=MemoryStorageClient(),
         concurrency_settings=ConcurrencySettings(
@@ -29,12 +29,11 @@ async def crawl(seed, scope, output):
     async def take_page(context):
         title = context.selector.css("title::text").get()
         print(json.dumps({"url": context.request.url, "title": title}), file=output)
-        # The other strategies look for the public suffix list on the internet.
-        await context.enqueue_links(strategy="all" if scope == "any" else "same-origin")
+        await context.enqueue_links(strategy="same-origin")
 
-    await crawler.run([seed])
+    await crawler.run(seeds)
 
 
 if __name__ == "__main__":
     with Path("out.jsonl").open("w") as output:
-        asyncio.run(crawl(*sys.argv[1:], output))
+        asyncio.run(crawl(sys.argv[1:], output))
