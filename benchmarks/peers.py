@@ -63,7 +63,8 @@ def rust_docs(bench):
     for page in reached:
         link = common / page.lstrip("/")
         link.parent.mkdir(parents=True, exist_ok=True)
-        link.symlink_to(folder / page.lstrip("/"))
+        if not link.exists():  # Doubled slashes give one file several paths.
+            link.symlink_to(folder / page.lstrip("/"))
     with folder_site(common) as site:
         caption = f"Rust's docs, cut to the {len(reached):,} pages that spider-rs finds there"
         _race(bench, site, caption, ["spider-rs", "wget2"], targets={"spider-rs": 2})
