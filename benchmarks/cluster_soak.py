@@ -17,6 +17,7 @@ import time
 from collections import Counter
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from crawlproj.store.leases import LEASE_SECONDS
@@ -43,6 +44,7 @@ class Verdict:
     margin: float
     """The least by which any gap exceeded its host's delay."""
     mishaps: Counter
+    short_gaps: list[str]
 
     @property
     def passed(self):
@@ -75,6 +77,7 @@ class Chaos:
         self._freezes, self._pause = freezes, pause
         self.running = [start(number) for number in range(machines)]
         self.mishaps = Counter()
+        self.history = []
         self._frozen = {}
 
     def run(self, has_begun, seconds):
@@ -88,6 +91,7 @@ class Chaos:
                 self._thaw(now)
                 if has_begun() and strikes_at < now < ends_at:
                     deck = deck or self._chance.sample(kinds, len(kinds))
+                    self.history.append((now, deck[-1].__name__))
                     deck.pop()()
                     strikes_at = time.monotonic() + self._chance.uniform(*self._pause)
                 time.sleep(0.05)
@@ -114,6 +118,7 @@ class Chaos:
     def _thaw(self, now):
         for pid in [pid for pid, until in self._frozen.items() if until < now]:
             del self._frozen[pid]
+            self.history.append((now, "thaw"))
             self._signal(pid, signal.SIGCONT)
 
     def _workers(self):
@@ -143,6 +148,15 @@ class Chaos:
         time.sleep(self._chance.uniform(*self._pause) / 2)
         self._server.start()
         self.mishaps["database restarts"] += 1
+
+
+def short_gaps(delays, history):
+    for site, delay in delays.items():
+        for first, second in pairwise(sorted(site.log, key=lambda asked: asked.time)):
+            if (gap := second.time - first.time) < delay - LOG_NOISE:
+                near = [(name, at - first.time) for at, name in history if abs(at - first.time) < 3]
+                events = ", ".join(f"{name} at {offset:+.2f} s" for name, offset in near)
+                yield f"{site.host}: {gap:.3f} s from {first.path} to {second.path} ({events})"
 
 
 def soak(folder, server, *, seconds, seed=0, freezes=(1, 9, LEASE_SECONDS + 5), pause=(1, 5)):
@@ -188,6 +202,7 @@ def soak(folder, server, *, seconds, seed=0, freezes=(1, 9, LEASE_SECONDS + 5), 
             refetched=sum(len(site.paths()) for site in sites) - expected.total(),
             margin=min(min(site.gaps()) - delay for site, delay in delays.items()),
             mishaps=chaos.mishaps,
+            short_gaps=list(short_gaps(delays, chaos.history)),
         )
 
 
@@ -209,6 +224,8 @@ def main():
             f" {verdict.refetched} requests repeated,"
             f" least gap {verdict.margin * 1000:+.0f} ms from the delay"
         )
+        for line in verdict.short_gaps:
+            print(f"  {line}")
         passed &= verdict.passed
     return int(not passed)
 
