@@ -3,6 +3,7 @@
 import hashlib
 import socket
 import ssl
+import struct
 import sys
 import threading
 import time
@@ -73,6 +74,15 @@ def in_turn(*answers):
     return lambda asked: left.pop(0) if len(left) > 1 else left[0]
 
 
+def _arrival(connection):
+    """When the request came in. On a busy machine its thread may get to run much later."""
+    if sys.platform != "linux":
+        return time.monotonic()
+    info = connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 56)
+    (waited,) = struct.unpack_from("I", info, 52)  # tcpi_last_data_recv: ms, in ticks of up to 10
+    return time.monotonic() - max(0, waited - 10) / 1000
+
+
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -83,7 +93,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.connections.discard(self.connection)
 
     def do_GET(self):
-        site, now = self.server.site, time.monotonic()
+        site, now = self.server.site, _arrival(self.connection)
         path = self.requestline.split()[1]
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         asked = Asked(now, self.command, path, self.headers, body, self.headers["Host"])

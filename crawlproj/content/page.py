@@ -26,6 +26,7 @@ _CSS_REFERENCE = re.compile(
     r"""url\(\s*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"'()]+))\s*\)|@import\s*(?:"([^"\n]*)"|'([^'\n]*)')""",
     re.IGNORECASE,
 )
+_SIZE_DIRECTIVE = re.compile(r"max-[\w-]+\s*:\s*[\w-]+")
 _SRCSET_URL = re.compile(r"[\s,]*(\S*[^\s,])(?:,+\s|\s[^,]*|,*$)")
 
 
@@ -123,10 +124,10 @@ def directives(values: list[str], agent: str) -> set[str]:
     words = set()
     for value in values:
         for_us = True
-        for directive in value.lower().split(","):
+        for directive in _SIZE_DIRECTIVE.sub("", value.lower()).split(","):
             name, colon, rest = directive.partition(":")
             name = name.strip()
-            if colon and not name.startswith(("max-", "unavailable_after")) and " " not in name:
+            if colon and name != "unavailable_after" and " " not in name:
                 for_us, directive = name == agent, rest
             if for_us:
                 words.update(directive.replace(";", " ").split())

@@ -112,7 +112,8 @@ def give_credit(urls: Urls, visits: Iterable[tuple[Outcome, float, int]]) -> Non
     urls.flush()
     # Between rankings, only the URLs that the last one did not know get credit.
     newer_than = urls.job.ranked_urls if order.reranks else 0
-    credited = f"urls.key = r.key AND urls.state <> {DONE} AND urls.id > ?"
+    # Each "+ 0" keeps PostgreSQL off an index that it would read from end to end.
+    credited = f"urls.key = r.key AND urls.state <> {DONE} AND urls.id + 0 > ?"
     rows = [(key, float(effect)) for key, effect in effects.items()]
     rank_sql = "urls.rank + r.effect" if order.additive else "r.effect"
     urls.db.run(
@@ -121,7 +122,8 @@ def give_credit(urls: Urls, visits: Iterable[tuple[Outcome, float, int]]) -> Non
         rows=rows,
     )
     for (host,) in urls.db.run(
-        f"SELECT DISTINCT host FROM ROWS(key int) r JOIN urls ON {credited} AND state = {QUEUED}",
+        f"SELECT DISTINCT host FROM ROWS(key int) r JOIN urls ON {credited}"
+        f" AND state + 0 = {QUEUED}",
         newer_than,
         rows=[(key,) for key in effects],
     ):
