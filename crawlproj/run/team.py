@@ -72,7 +72,7 @@ class Leader:
     def report(self, reason: str, failure: BaseException | None) -> int:
         """Returns the worker's exit code."""
         if failure:
-            self._send("fail", str(failure))
+            self._send("fail", str(failure) or type(failure).__name__)
         elif reason not in ("finished", "shutdown"):
             self._send("stop", reason)
         return int(reason != "finished")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import Any
 
@@ -87,11 +87,9 @@ class Postgres(Database):
     def writing(self) -> Iterator[None]:
         with _our_errors():
             while True:
-                with self._connection.transaction():
-                    try:
-                        self._connection.execute(_LOCK, [self._lock])
-                    except psycopg.errors.LockNotAvailable:
-                        raise psycopg.Rollback from None
+                # `run` raises only our own errors, so this one comes from the wait for the lock.
+                with suppress(psycopg.errors.LockNotAvailable), self._connection.transaction():
+                    self._connection.execute(_LOCK, [self._lock])
                     yield
                     return
                 self.run(_CUT_OFF_STALLED, self._lock, STALL_SECONDS)

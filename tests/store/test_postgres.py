@@ -70,6 +70,23 @@ def test_a_worker_that_waits_long_for_the_lock_gets_it(connect):
         assert waiting.result()
 
 
+def test_a_worker_that_freezes_while_it_waits_for_the_lock_sees_an_outage(connect, monkeypatch):
+    holder, waiter = connect(), connect()
+    waiter.run("SET lock_timeout = '20ms'")
+    waiter.run("SET idle_in_transaction_session_timeout = '100ms'")
+    execute = waiter._connection.execute
+
+    def freezing(*arguments, **options):
+        try:
+            return execute(*arguments, **options)
+        finally:
+            time.sleep(0.4)
+
+    monkeypatch.setattr(waiter._connection, "execute", freezing)
+    with holder.writing(), pytest.raises(StoreUnavailable), waiter.writing():
+        pass
+
+
 def test_crawls_in_one_database_share_neither_lock_nor_tables(connect):
     first, second = connect(job="My.crawl-1"), connect(job="my.crawl-1")
     with first.writing():
