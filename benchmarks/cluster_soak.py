@@ -31,8 +31,8 @@ CRAWL_DELAY = 0.6
 SLOW_HOSTS = 5
 FAST_ADDRESS = "127.0.0.20"
 FAST_LATENCY = 0.1
-LOG_NOISE = 0.05
-"""A server stamps a request when its thread gets to run, which can shorten the next gap."""
+LOG_NOISE = 0.025
+"""The servers take arrival times from the kernel, which counts in ticks of up to 10 ms."""
 
 
 @dataclass
