@@ -6,14 +6,17 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from scrapy.settings import BaseSettings, default_settings
+from scrapy.utils.conf import closest_scrapy_cfg
 
 from crawlproj import settings as project_settings
 from crawlproj.errors import InputError
 from crawlproj.frontier.politeness import POLITENESS_KEYS, Politeness, Rule, Throttle
 from crawlproj.net.proxies import parse_proxy, read_proxy_file
-from crawlproj.options import one_of, yes_or_no
+from crawlproj.options import ARGUMENTS, one_of, yes_or_no
+from crawlproj.seeds import HIDDEN
 
 _OUR_DEFAULT = 1
 """A settings priority just above Scrapy's defaults."""
@@ -77,6 +80,9 @@ def apply_defaults(settings: BaseSettings) -> None:
         if name.isupper() and name != "ASYNCIO_EVENT_LOOP" and not settings.getpriority(name):
             settings.set(name, value, _OUR_DEFAULT)
     settings.setdict(settings.getdict("SITE_SPIDER_COMPONENTS"), _OUR_DEFAULT)
+    if settings.getbool("HTTPCACHE_ENABLED") and not closest_scrapy_cfg():
+        # Outside a project, Scrapy would have no place for it and leave it off.
+        settings.set("HTTPCACHE_DIR", str(Path(".scrapy/httpcache").absolute()), _OUR_DEFAULT)
     # The console takes the log's place, unless a level was asked for.
     level_is_ours = (
         settings["LOG_LEVEL"] == "INFO" and (settings.getpriority("LOG_LEVEL") or 0) < 30
@@ -132,6 +138,8 @@ def read_config(settings: BaseSettings) -> Config:
     )
     if path := settings["ROTATING_PROXY_LIST_PATH"]:
         proxies = read_proxy_file(Path(path).expanduser())
+    if any(f"{quote(HIDDEN)}@" in proxy for proxy in proxies):
+        raise InputError(f"ROTATING_PROXY_LIST: put your secret back in place of {HIDDEN}.")
     for name in ("ROTATING_PROXY_LIST", "ROTATING_PROXY_LIST_PATH"):
         if settings[name] == "" and not proxies:
             raise InputError(f"{name} is set but empty, and the crawl would go direct.")
@@ -220,5 +228,7 @@ def setting_warnings(settings: BaseSettings) -> Iterator[str]:
             yield f"The setting {name} has no effect: {_NOT_HONOURED[name]}."
         elif name in _OFF and settings[name] not in (False, "0", "False", "false"):
             yield f"The setting {name} has no effect: the crawler opens no port."
+        elif name.lower() in ARGUMENTS and name not in known:
+            yield f"There is no setting {name}. Did you mean -a {name.lower()}=?"
         elif name not in known and (near := get_close_matches(name.upper(), known, 1, 0.85)):
             yield f"There is no setting {name}. Did you mean {near[0]}?"

@@ -84,7 +84,7 @@ class Console:
             rate = (done - done_before) / (now - since) if now > since else 0.0
             line = f"{done:,} done, {queued:,} queued, {failed:,} failed, {rate:,.1f} pages/s"
             if rate:
-                line += f", at least {spell_duration(left / rate)} left"
+                line += f", {spell_duration(left / rate)} left"
             if self._live:
                 self._draw(line, done, done + left)
             if now - since >= _PLAIN_INTERVAL - 2 * _LIVE_INTERVAL:

@@ -100,7 +100,7 @@ class Feeds:
                 "a feed has an unknown format, storage or mode. Add -L ERROR to see which."
             ) from None
 
-    def check(self, folder: JobFolder) -> None:
+    def check(self, folder: JobFolder, inputs: list[Path | None]) -> None:
         """Refuse now what could not be written at the end."""
         self._storage.folder = folder
         self._exporter.open_spider(self._spider)
@@ -108,11 +108,25 @@ class Feeds:
             raise InputError("a feed's name has a %(parameter)s that the spider does not have.")
         for slot in self._exporter.slots:
             if isinstance(slot.storage, ResumableFile):
-                _check_file(Path(slot.storage.path).absolute(), slot.storage.write_mode, folder)
+                path = Path(slot.storage.path).absolute()
+                if path.resolve() in [given.resolve() for given in inputs if given]:
+                    raise InputError(f"the feed {path} is also an input of the crawl.")
+                _check_file(path, slot.storage.write_mode, slot.format, folder)
+
+    def files(self) -> list[str]:
+        slots = self._exporter.slots
+        return [slot.uri for slot in slots if isinstance(slot.storage, ResumableFile) and slot.file]
 
     async def write(self, reader: JobReader, match: re.Pattern[str] | None) -> list[str]:
         """Returns what the user should know of them."""
         exporter, has_items = self._exporter, bool(reader.job["items"])
+        tables = [s for s in exporter.slots if s.format == "csv" and not s.feed_options["fields"]]
+        if has_items and tables:
+            # Scrapy would take the first item's keys for the columns, and drop all others.
+            columns = {key: None for line in reader.lines(ITEMS) for key in orjson.loads(line)}
+            for slot in tables:
+                if not slot.feed_options.get("item_processor"):
+                    slot.feed_options["fields"] = list(columns)
         with writing_to("a feed"):
             for line in reader.lines(ITEMS if has_items else PAGES):
                 item = orjson.loads(line)
@@ -133,12 +147,15 @@ def _is_wanted(record: dict[str, Any], match: re.Pattern[str]) -> bool:
     return 200 <= (record["status"] or 0) < 300 and bool(match.search(record["url"]))
 
 
-def _check_file(path: Path, mode: str, folder: JobFolder) -> None:
+def _check_file(path: Path, mode: str, form: str, folder: JobFolder) -> None:
     if path.resolve() in [(folder.path / name).resolve() for name in (PAGES, ITEMS, LOG)]:
         raise InputError(f"the feed {path} is one of the job folder's own files.")
     existed = path.exists()
     if existed and mode == "xb" and str(path) not in folder.label.feeds:
         raise OutputError(f"the feed {path} exists, and its mode is create")
+    is_foreign = path.is_file() and path.stat().st_size and str(path) not in folder.label.feeds
+    if is_foreign and mode == "ab" and form in ("json", "xml"):
+        raise InputError(f"appending to {path} would leave invalid {form}. Use -O, or .jsonl.")
     if not path.is_fifo():
         with writing_to(path):
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import logging
 import os
 import signal
 import sys
@@ -11,42 +10,17 @@ from typing import Any
 
 from scrapy import Spider
 from scrapy.crawler import Crawler, CrawlerProcessBase
-from scrapy.settings import BaseSettings
 
 from crawlproj.console import Console
 from crawlproj.errors import InputError
-from crawlproj.options import suggestion
 from crawlproj.run.crawl import EXPECTED_ERRORS, Crawl
-from crawlproj.run.ending import resume_command
+from crawlproj.run.ending import how_to_resume
 from crawlproj.run.team import COMMAND, is_helper
-from crawlproj.seeds import without_login
 from crawlproj.spiders.site import SiteSpider
 
 
 def is_site_spider(spider: type[Spider]) -> bool:
     return issubclass(spider, SiteSpider)
-
-
-def check_early_settings(settings: BaseSettings, given: list[str], level: str | None) -> None:
-    """Those that Scrapy trips over before it builds a spider."""
-    trial, mistake = settings.copy(), None
-    for name, _, value in (word.partition("=") for word in given):
-        try:
-            trial.set(name, value, "cmdline")
-        except (ValueError, TypeError):
-            mistake = f"{name}: its value is not a JSON object."
-    level, levels = level or trial["LOG_LEVEL"], logging.getLevelNamesMapping()
-    if isinstance(level, str) and level not in levels:
-        mistake = f"LOG_LEVEL: {level!r} is not DEBUG, INFO, WARNING, ERROR or CRITICAL."
-    if mistake:
-        Console().print(f"Error: {mistake}")
-        sys.exit(2)
-
-
-def unknown_spider(name: str, known: list[str]) -> int:
-    instead = suggestion(name, known) or " To crawl a URL: crawl site -a seed=URL"
-    Console().print(f"Error: there is no spider {without_login(name)}.{instead}")
-    return 2
 
 
 def run_site_spider(
@@ -87,8 +61,8 @@ def _interrupt(crawler: Crawler, number: int, frame: FrameType | None) -> None:
     if not is_helper():
         if crawl:
             crawl.console.hide_progress()
-        command = resume_command(crawler.settings.getlist(COMMAND))
-        os.write(2, f"Interrupted. To go on from here: {command}\n".encode(errors="replace"))
+        advice = how_to_resume(crawler.settings.getlist(COMMAND))
+        os.write(2, f"Interrupted. {advice}\n".encode(errors="replace"))
     os._exit(128 + number)
 
 

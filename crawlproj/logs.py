@@ -1,6 +1,7 @@
 """The log in the job folder, kept free of secrets."""
 
 import logging
+import traceback
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, Self
@@ -9,6 +10,7 @@ from scrapy import logformatter
 from scrapy.crawler import Crawler
 from scrapy.settings import BaseSettings
 
+from crawlproj.seeds import HIDDEN
 from crawlproj.store.files import writing_to
 
 _ERRORS_SHOWN = 3
@@ -49,7 +51,9 @@ class _Errors(logging.Handler):
             self._left -= 1
             error = record.exc_info[1] if record.exc_info else None
             cause = f": {type(error).__name__}: {error}" if error else ""
-            self._say(f"{record.getMessage()[:300]}{cause}")
+            for frame in traceback.extract_tb(error.__traceback__ if error else None)[-1:]:
+                cause += f" ({Path(frame.filename).name}, line {frame.lineno})"
+            self._say(f"{record.getMessage()[:300].removesuffix(' (referer: None)')}{cause}")
 
 
 class CrawlLog:
@@ -90,7 +94,7 @@ class CrawlLog:
 
 def hide(text: str, secrets: Collection[str]) -> str:
     for secret in secrets:
-        text = text.replace(secret, "***")
+        text = text.replace(secret, HIDDEN)
     return text
 
 

@@ -12,6 +12,7 @@ from crawlproj.frontier.orders import ORDERS
 from crawlproj.frontier.scope import SCOPES
 from crawlproj.items import RECORD_KEYS, REPLACEABLE_KEYS
 from crawlproj.net.proxies import parse_proxy
+from crawlproj.seeds import HIDDEN
 
 _YES, _NO = ("yes", "true", "on", "1"), ("no", "false", "off", "0")
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
@@ -62,7 +63,9 @@ class Options:
 
 
 def suggestion(word: str, choices: Collection[str]) -> str:
-    nearest = get_close_matches(word.lower(), choices, n=1)
+    nearest = get_close_matches(word.lower(), choices, n=1) or [
+        choice for choice in choices if re.match(".*".join(map(re.escape, word.lower())), choice)
+    ]
     return f" Did you mean {nearest[0]}?" if nearest else ""
 
 
@@ -113,6 +116,18 @@ def _path(value: str) -> Path:
     return Path(value).expanduser()
 
 
+def _seed_file(value: str) -> Path:
+    if "://" in value:
+        raise InputError("it takes a file of URLs. Did you mean -a seed=?")
+    return _path(value)
+
+
+def _cookie_file(value: str) -> Path:
+    if "=" in value and not _path(value).exists():
+        raise InputError("it takes a cookies.txt file. For a value, use -a header.Cookie=.")
+    return _path(value)
+
+
 def _store(value: str) -> str:
     if not value.startswith(("postgresql://", "postgres://")):
         raise InputError("it must look like postgresql://user@host:port/database.")
@@ -127,7 +142,7 @@ def _job(value: str) -> str:
 
 _PARSERS: dict[str, Callable[[str], Any]] = {
     "seed": str.split,
-    "seeds": _path,
+    "seeds": _seed_file,
     "scope": one_of(*SCOPES),
     "allow": _regex,
     "deny": _regex,
@@ -145,7 +160,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "since": _path,
     "max_age": duration,
     "proxy": parse_proxy,
-    "cookies": _path,
+    "cookies": _cookie_file,
     "render": one_of("never", "auto", "always"),
     "workers": _workers,
     "store": _store,
@@ -171,6 +186,8 @@ def parse_options(arguments: Mapping[str, Any], own: Collection[str] = ()) -> Op
         text = " ".join(given) if isinstance(given, list | tuple) else str(given).strip()
         kind, _, rest = name.partition(".")
         try:
+            if text == HIDDEN or f"{HIDDEN}@" in text:
+                raise InputError(f"put your secret back in place of {HIDDEN}.")
             if kind in ("css", "xpath") and rest:
                 _check_field(rest.removesuffix("[]"))
                 values["fields"][name] = text
@@ -184,7 +201,8 @@ def parse_options(arguments: Mapping[str, Any], own: Collection[str] = ()) -> Op
             else:
                 raise InputError("it has no value.")
         except InputError as error:
-            raise InputError(f"-a {name}: {error}") from None
+            # A header that is typed as in HTTP has its secret in the name.
+            raise InputError(f"-a {re.split(r'[: ]', name)[0]}: {error}") from None
     options = Options(**values)
     _check_together(options, arguments)
     return options
@@ -206,7 +224,7 @@ def _check_field(name: str) -> None:
 
 def _check_header(name: str, value: str) -> None:
     if not _HEADER_NAME.fullmatch(name):
-        raise InputError("that is not a header name.")
+        raise InputError("that is not a header name. Write -a header.NAME=VALUE.")
     if not value.isprintable():
         raise InputError("a header's value cannot hold line breaks or control characters.")
 

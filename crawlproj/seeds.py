@@ -9,7 +9,11 @@ from urllib.parse import unquote_to_bytes
 from crawlproj.errors import InputError
 from crawlproj.frontier.urls import parse, resolve
 
+HIDDEN = "***"
+"""Stands for a secret in what the crawler prints."""
+
 _HAS_SCHEME = re.compile(r"[a-z][a-z\d+.-]*:/", re.IGNORECASE)
+_TWO_URLS = re.compile(r"[^?#]*,https?://")
 _HOST = re.compile(r"[\w.-]+|\[.*\]")
 _LOGIN = re.compile(r"(?:(?<=//)|^(?![a-zA-Z][\w+.-]*://))[^/\s][^\s]*@")
 
@@ -32,6 +36,7 @@ class Seeds:
 
     def __iter__(self) -> Iterator[Seed]:
         for text in self._typed:
+            _check_typed(text)
             yield parse_seed(text, "-a seed")
         if self._path:
             from crawlproj.seedfile import read_seed_file
@@ -43,6 +48,13 @@ class Seeds:
             self.passed_over = file.passed_over
 
 
+def _check_typed(text: str) -> None:
+    if text.endswith((".txt", ".csv", ".tsv")) and Path(text).is_file():
+        raise InputError(f"-a seed: {text} is a file. Did you mean -a seeds={text}?")
+    if _TWO_URLS.match(text):
+        raise InputError("-a seed: separate several URLs with spaces, not commas.")
+
+
 def parse_seed(text: str, where: str) -> Seed:
     guessed = not _HAS_SCHEME.match(text)
     full = f"https://{text.removeprefix('//')}" if guessed else text
@@ -50,13 +62,14 @@ def parse_seed(text: str, where: str) -> Seed:
     parsed = parse(full)
     is_path = guessed and text.startswith(("/", ".", "~")) and not text.startswith("//")
     if url is None or parsed is None or is_path or not _HOST.fullmatch(parsed.hostname):
-        raise InputError(f"{where}: {without_login(text)!r} is not an http or https URL.")
+        escape = " In a password, write # / ? as %23 %2F %3F." if "@" in text else ""
+        raise InputError(f"{where}: {without_login(text)!r} is not an http or https URL.{escape}")
     login = None
     if "@" in text and (parsed.username or parsed.password):
         login = unquote_to_bytes(f"{parsed.username}:{parsed.password}")
     return Seed(url, guessed, login)
 
 
-def without_login(text: str, instead: str = "***@") -> str:
+def without_login(text: str, instead: str = f"{HIDDEN}@") -> str:
     """For text that may be a malformed URL, so it errs towards hiding too much."""
     return _LOGIN.sub(instead, text) if "@" in text and ":" in text else text

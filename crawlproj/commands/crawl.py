@@ -4,23 +4,24 @@ import argparse
 
 from scrapy.commands import crawl
 
-from crawlproj.launch import check_early_settings, is_site_spider, run_site_spider, unknown_spider
+from crawlproj import command_line
+from crawlproj.launch import is_site_spider, run_site_spider
+from crawlproj.options import suggestion
+from crawlproj.seeds import without_login
+
+_HOW = "To crawl a URL: crawl site -a seed=URL"
 
 
-class Command(crawl.Command):
-    def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
-        assert self.settings is not None
-        check_early_settings(self.settings, opts.set, opts.loglevel)
-        super().process_options(args, opts)
-
+class Command(command_line.CheckedCommand, crawl.Command):
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         assert self.crawler_process
         loader = self.crawler_process.spider_loader
         if len(args) != 1:
-            super().run(args, opts)
-        elif args[0] not in loader.list():
-            self.exitcode = unknown_spider(args[0], loader.list())
-        elif is_site_spider(spider := loader.load(args[0])):
+            command_line.refuse(f"crawl takes one spider's name, and options. {_HOW}")
+        if args[0] not in loader.list():
+            instead = suggestion(args[0], loader.list()) or f" {_HOW}"
+            command_line.refuse(f"there is no spider {without_login(args[0])}.{instead}")
+        if is_site_spider(spider := loader.load(args[0])):
             self.exitcode = run_site_spider(self.crawler_process, spider, "crawl", opts.spargs)
         else:
             super().run(args, opts)

@@ -51,7 +51,12 @@ class PageFolder:
         url = record["url"]
         folders, stem = place_of(url)
         name = self._free_name(self._folder(folders) + stem, url)
-        entry = {"url": url, "depth": record["depth"], "file": name, "title": record.get("title")}
+        entry = {
+            "url": url,
+            "depth": record["depth"],
+            "file": name,
+            **{key: record.get(key) for key in ("title", "duplicate_of")},
+        }
         self._entries[folded(name)] = orjson.dumps(entry, option=orjson.OPT_APPEND_NEWLINE)
         self._written.add(folded(name))
         # The index comes first, so that an export after an interrupted one knows its own files.
@@ -106,7 +111,7 @@ def _read_index(index: Path) -> dict[str, bytes]:
                 break  # A full disk tore it.
             try:
                 entry = orjson.loads(line)
-                if entry.keys() != {"url", "depth", "file", "title"}:
+                if entry.keys() != {"url", "depth", "file", "title", "duplicate_of"}:
                     raise foreign
                 entries[folded(entry["file"])] = line.rstrip() + b"\n"
             except (ValueError, TypeError, AttributeError):

@@ -143,7 +143,7 @@ class Checks:
         no_tls = isinstance(error, NoTls) or error.kind in (Error.CONNECT, Error.TIMEOUT)
         if no_tls and self._may_fall_back(ticket, url) and not _has_answered(host, url):
             host.info.state.no_tls = host.changed = True
-            logger.info("%s does not answer over https (%s); trying http", host.info.name, error)
+            self._crawl.say(f"{host.info.name} does not answer over https. Trying http.")
             return True
         return False
 

@@ -27,6 +27,7 @@ from crawlproj.options import parse_options
 from crawlproj.run import job
 from crawlproj.run.earlier import Earlier
 from crawlproj.run.ending import Ending
+from crawlproj.run.opening import opening_lines
 from crawlproj.run.reading import Reader
 from crawlproj.run.team import Leader, Team
 from crawlproj.run.territory import Territory
@@ -58,6 +59,7 @@ class Crawl:
     """Building one checks every argument and setting, and opens the job folder."""
 
     worker: Worker
+    visits_before: int
 
     def __init__(
         self,
@@ -161,7 +163,7 @@ class Crawl:
         digest = job.digest_of(identity, options, own_arguments)
         self.folder = job.choose_folder(settings["JOBDIR"], digest, self.plan, territory.first)
         if self._feeds:
-            self._feeds.check(self.folder)
+            self._feeds.check(self.folder, inputs=[options.seeds, options.cookies])
         policy = job.policy_of(options, self.config, self.plan, territory.logged_in)
         db, state = job.open_job(
             self.folder,
@@ -173,25 +175,9 @@ class Crawl:
             digest=digest,
         )
         db.close()
-        self._announce(state["pages"] + state["redirects"] + state["failed"])
-
-    def _announce(self, records: int) -> None:
-        territory, config = self.territory, self.config
-        what = f"{territory.count:,} seeds" if territory.count > 1 else territory.first
-        robots = "obeyed" if config.obey_robots else "ignored"
-        self.console.print(
-            f"Crawling {what or self.spider.name} (scope {self.options.scope}, robots.txt {robots},"
-            f" {config.politeness.default.delay:g} s delay)"
-        )
-        if self._seeds.passed_over:
-            self.console.print(
-                f"Passed over {self._seeds.passed_over:,} blank, comment or title lines"
-                f" in {self.options.seeds}."
-            )
-        if records:
-            self.console.print(f"Resuming {self.folder.path}, which has {records:,} records.")
-        if self.earlier and self.earlier.obstacle:
-            self.console.print(f"{self.earlier.obstacle}, so all is fetched in full.")
+        self.visits_before = state.visits
+        for line in opening_lines(self, self._seeds, state):
+            self.console.print(line)
 
     def open_store(self) -> Store:
         number = self.leader.number if self.leader else 0
@@ -282,9 +268,11 @@ class Crawl:
         try:
             close_job = partial(job.close_job, self.folder, self.options, self.plan)
             with closing(await self.patiently(lambda: asyncio.to_thread(close_job))) as reader:
-                if self._feeds:
+                # A site that is down must not cost the user the feed of an earlier crawl.
+                if self._feeds and reader.job["reached"]:
                     try:
                         ending.notes += await self._feeds.write(reader, self.options.match)
+                        ending.feeds = self._feeds.files()
                     except OutputError as error:
                         self.failure = self.failure or error
                 ending.describe(reader)

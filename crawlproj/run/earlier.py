@@ -8,6 +8,7 @@ from pathlib import Path
 import orjson
 
 from crawlproj.errors import InputError
+from crawlproj.frontier.hosts import is_failure
 from crawlproj.frontier.messages import Extra, Link, Ticket
 from crawlproj.run.payloads import fingerprint_of
 from crawlproj.run.visit import Reading
@@ -57,7 +58,8 @@ class Earlier:
 
     def change(self, visit: StoredVisit | None, reading: Reading) -> str | None:
         now = reading.record
-        was = visit.record if visit and not visit.record["error"] else None
+        visit = _last_answer(visit)
+        was = visit.record if visit else None
         if now["status"] in (404, 410):
             return "gone" if was and was["status"] < 300 else None
         if now["status"] >= 400:
@@ -71,6 +73,13 @@ class Earlier:
         # Fields are content too, wherever on the page they stand.
         keys = ("content_hash", *reading.notes.get("fields", ()))
         return "same" if all(now[key] == was.get(key) for key in keys) else "changed"
+
+    def remember(self, visit: StoredVisit | None, reading: Reading) -> None:
+        """A page that fails for now keeps what the next crawl needs to compare it."""
+        now = reading.record
+        if (now["error"] or is_failure(now["status"])) and (last := _last_answer(visit)):
+            keys = ("status", "location", "content_hash", *last.notes.get("fields", ()))
+            reading.notes["last"] = [{key: last.record.get(key) for key in keys}, last.notes]
 
     def leftovers(self, position: int) -> tuple[list[Link], int]:
         """Its good pages, a few at a time, so that those no longer linked are asked for too."""
@@ -91,3 +100,9 @@ class Earlier:
     def close(self) -> None:
         self._reader.close()
         self._lister.close()
+
+
+def _last_answer(visit: StoredVisit | None) -> StoredVisit | None:
+    if visit and (visit.record["error"] or is_failure(visit.record["status"])):
+        return StoredVisit(*visit.notes["last"]) if "last" in visit.notes else None
+    return visit

@@ -11,12 +11,11 @@ import orjson
 from crawlproj.console import counted, spell_duration
 from crawlproj.errors import InputError
 from crawlproj.frontier.messages import Skip
-from crawlproj.frontier.robots import Robots
-from crawlproj.frontier.urls import fingerprint, resolve
 from crawlproj.reasons import SKIPS
+from crawlproj.run.hints import hints
 from crawlproj.run.job import AT_LIMIT, FINISHED, UNREACHED, public_address
 from crawlproj.run.team import COMMAND
-from crawlproj.seeds import without_login
+from crawlproj.seeds import HIDDEN, without_login
 from crawlproj.store.files import ITEMS, PAGES
 from crawlproj.store.reader import JobReader
 from crawlproj.store.schema import DONE, SKIPPED
@@ -33,7 +32,7 @@ def program() -> str:
     return "crawlproj" if Path(sys.argv[0]).name == "crawlproj" else "scrapy"
 
 
-def resume_command(arguments: list[str]) -> str:
+def how_to_resume(arguments: list[str]) -> str:
     """The command as it was typed, less its secrets."""
 
     def public(argument: str) -> str:
@@ -41,15 +40,18 @@ def resume_command(arguments: list[str]) -> str:
         if name.endswith("store"):
             return f"{name}={public_address(value)}"
         words = (without_login(word) for word in re.split(r"([\s,]+)(?=\w+://)", value))
-        return _SECRET_VALUE.sub(r"\1***", name + equals + "".join(words))
+        return _SECRET_VALUE.sub(rf"\1{HIDDEN}", name + equals + "".join(words))
 
-    return shlex.join([program(), *map(public, arguments)])
+    command = shlex.join([program(), *map(public, arguments)])
+    secrets = f", with your secrets for {HIDDEN}" if HIDDEN in command else ""
+    return f"To go on from here{secrets}: {command}"
 
 
 class Ending:
     def __init__(self, crawl: "Crawl", reason: str, seconds: float) -> None:
         self._crawl, self._reason, self._seconds = crawl, reason, seconds
         self.notes: list[str] = []
+        self.feeds: list[str] = []
         self.label = ""
         self._summary: list[str] = []
         self._code = 0
@@ -63,10 +65,10 @@ class Ending:
     def lines(self) -> list[str]:
         crawl, lines = self._crawl, [*self._summary, *self.notes]
         if crawl.failure:
-            lines.append(f"Error: {crawl.failure or type(crawl.failure).__name__}")
+            lines.append(f"Error: {str(crawl.failure) or type(crawl.failure).__name__}")
         command = crawl.crawler.settings.getlist(COMMAND)
         if command and (crawl.failure or self.exit_code() > 2):
-            lines.append(f"To go on from here: {resume_command(command)}")
+            lines.append(how_to_resume(command))
         return lines
 
     def describe(self, reader: JobReader) -> None:
@@ -74,38 +76,42 @@ class Ending:
         limit = crawl.config.page_limit
         at_limit = 0 < limit <= job["pages"] + job["failed"] and bool(job["queued"])
         ran_out = self._reason == "finished" and not crawl.failure
-        verb, hints = "Stopped after", []
+        verb, remarks = "Stopped after", []
         if ran_out and not job["reached"]:
             self._code, self.label = 1, UNREACHED
             self._summary = ["No seed could be crawled.", *self._seed_failures(reader)]
             return
         if ran_out and job["queued"] and not at_limit:
             self._code, verb = 3, "Incomplete after"
-            hints.append(f"{counted(job['queued'], 'URL')} still waiting for:")
-            hints += _waiting_hosts(reader)
+            remarks.append(f"{counted(job['queued'], 'URL')} still waiting for:")
+            remarks += _waiting_hosts(reader)
         elif ran_out:
             verb = "Reached the page limit in" if at_limit else "Finished in"
             is_cut = at_limit or any(job[f"skipped:{skip}"] for skip in _LIMITS)
             self.label = AT_LIMIT if is_cut else FINISHED
+            if job.visits == crawl.visits_before:
+                remarks.append(
+                    "Nothing was left to fetch: a URL with a record, failed or not, is final."
+                    " To crawl again, use a new JOBDIR."
+                )
         elif not (crawl.failure or crawl.interrupted):
-            hints.append(f"The spider was closed: {self._reason}.")
+            remarks.append(f"The spider was closed: {self._reason}.")
             self._code = int(not job["reached"] or "error" in self._reason)
         skipped = [
             f"{job[f'skipped:{skip}']:,} {words}"
             for skip, (words, _) in SKIPS.items()
             if job[f"skipped:{skip}"]
         ]
-        files = " and ".join(
-            str(crawl.folder.path / name) for name in (PAGES, ITEMS)[: 1 + bool(job["items"])]
-        )
+        own = (PAGES, ITEMS) if job["items"] else (PAGES,)
+        files = " and ".join([*(str(crawl.folder.path / name) for name in own), *self.feeds])
         self._summary = [
             f"{verb} {spell_duration(self._seconds)}: {counted(job['pages'], 'page')},"
             f" {counted(job['redirects'], 'redirect')}, {job['failed']:,} failed"
             + (f", {counted(job['items'], 'item')}." if job["items"] else ".")
             + (f" Skipped {', '.join(skipped)}." if skipped else ""),
             *self._findings(reader),
-            *hints,
-            *(self._hints(reader) if ran_out else ()),
+            *remarks,
+            *(f"Hint: {hint}" for hint in (hints(crawl, reader) if ran_out else ())),
             f"Wrote {files}. Next: {program()} report {shlex.quote(str(crawl.folder.path))}",
         ]
 
@@ -124,34 +130,6 @@ class Ending:
             more = f"{len(traps) - 10:,} more patterns were cut. " if len(traps) > 10 else ""
             lines.append(f"{more}If those are real pages, run the same command with -a traps=no.")
         return lines
-
-    def _hints(self, reader: JobReader) -> list[str]:
-        job, options, config = reader.job, self._crawl.options, self._crawl.config
-        pages, hints = job["pages"], []
-        was_meant = options.scope == "seeds" or config.page_limit == 1
-        if pages == 1 and not was_meant and not job["queued"]:
-            has_links = any(job[f"skipped:{skip}"] for skip in Skip)
-            why = "See what was skipped above" if has_links else "It has no links to follow"
-            hints.append(f"only one page was reached. {why}. Try -a sitemap=yes or render=auto.")
-        if options.match and not job["matched"]:
-            hints.append(f"no page's URL matched -a match={options.match.pattern}")
-        for name in self._crawl.reader.field_names:
-            if not job[f"field:{name}"]:
-                hints.append(f"the field {name} was found on no page. Check its selector.")
-        if options.render == "never" and job["scripted"] and job["scripted"] * 20 >= pages:
-            hints.append(
-                f"{counted(job['scripted'], 'page')} looked empty without scripts."
-                " Try -a render=auto."
-            )
-        if job["sitemaps_unread"]:
-            hints.append(
-                f"{counted(job['sitemaps_unread'], 'sitemap')} could not be read; see crawl.log."
-            )
-        elif not options.sitemap and not was_meant and (sitemap := _unread_sitemap(reader)):
-            hints.append(f"the sitemap {sitemap} was not read. Add -a sitemap=yes for its pages.")
-        if job["denied"] * 2 > pages + job["failed"]:
-            hints.append("the site mostly answered 401 or 403. Try -a cookies= or -a header.NAME=.")
-        return [f"Hint: {hint}" for hint in hints]
 
     def _seed_failures(self, reader: JobReader) -> list[str]:
         lines = _waiting_hosts(reader)
@@ -184,11 +162,3 @@ def _waiting_hosts(reader: JobReader) -> list[str]:
         f"  {name}: {orjson.loads(state).get('trouble') or 'it has asked for a long pause'}"
         for name, state in reader.db.run(query, _NAMED)
     ]
-
-
-def _unread_sitemap(reader: JobReader) -> str | None:
-    for (body,) in reader.db.run("SELECT body FROM robots LIMIT ?", _NAMED):
-        for sitemap in Robots.parse(body, "*").sitemaps:
-            if (url := resolve(sitemap)) and not reader.visit(fingerprint(url)):
-                return sitemap
-    return None

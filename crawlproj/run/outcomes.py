@@ -64,8 +64,10 @@ class Outcomes:
         outcome.tallies += [
             f"field:{name}" for name in reading.notes.get("fields", ()) if record.get(name)
         ]
-        if "seed" in ticket.extra and 200 <= (record["status"] or 0) < 300:
-            outcome.tallies.append("reached")
+        if record["error"] == Error.CALLBACK:
+            outcome.tallies.append("raised")
+        elif not record["error"] and 200 <= (record["status"] or 0) < 300:
+            outcome.tallies += ("reached", "content") if record["content"] else ("reached",)
         return outcome
 
     def root(self, request: Request, number: int) -> Link:

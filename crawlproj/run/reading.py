@@ -61,7 +61,10 @@ class Reader:
     def failure(self, visit: Visit, error: Error, status: int | None) -> Reading:
         record = self._record(visit, status)
         record["error"] = error.value
-        return Reading(record)
+        reading = Reading(record)
+        if self._earlier:
+            self._earlier.remember(visit.earlier, reading)
+        return reading
 
     async def read(self, visit: Visit, response: Response) -> Reading:
         if visit.unchanged:
@@ -78,9 +81,11 @@ class Reader:
         if visit.unrendered:
             record["rendered"] = True
             record["size"], record["encoding"] = visit.unrendered[0], _label(visit.unrendered[1])
-        if self._earlier and (change := self._earlier.change(visit.earlier, reading)):
-            record["change"] = change
-            reading.tallies.append(f"change:{change}")
+        if self._earlier:
+            self._earlier.remember(visit.earlier, reading)
+            if change := self._earlier.change(visit.earlier, reading):
+                record["change"] = change
+                reading.tallies.append(f"change:{change}")
         return reading
 
     async def _read_body(self, visit: Visit, response: Response, reading: Reading) -> None:

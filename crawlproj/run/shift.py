@@ -118,7 +118,7 @@ class Shift:
                 await self.checks.admit(host, question.ticket, question.url)
         except Exception as error:
             # Postponed, or refused by one of the user's middlewares.
-            self.rest(host, f"robots.txt: {error or type(error).__name__}")
+            self.rest(host, f"robots.txt: {str(error) or type(error).__name__}")
         self.frontier.resume(host, time.monotonic())
 
     def _list_sitemaps(self, start: Start, now: float) -> None:

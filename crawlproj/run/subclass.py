@@ -54,6 +54,8 @@ def default_arguments(spider: Spider) -> dict[str, Any]:
 
 
 def has_callbacks(spider: CrawlSpider, base: type[Spider]) -> bool:
+    if hasattr(spider, "start_requests") and not overrides(spider, base, "start"):
+        raise InputError("Scrapy no longer calls start_requests. Write async def start(self).")
     if any(overrides(spider, base, name) for name in _ENTRY_POINTS):
         return True
     # A rule's process_request may give a request a callback.

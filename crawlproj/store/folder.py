@@ -48,7 +48,9 @@ class JobFolder:
     def existing(cls, path: Path) -> "JobFolder":
         folder = cls(path)
         if not folder._label_path.exists():
-            raise InputError(f"{path} is not a job folder")
+            inside = sorted(label.parent.parent for label in path.glob(f"*/{_STATE}/job.json"))
+            instead = f". Did you mean {inside[-1]}?" if inside else ""
+            raise InputError(f"{path} is not a job folder{instead}")
         return folder
 
     def _read_label(self) -> Label | None:
@@ -66,7 +68,7 @@ class JobFolder:
         if not (self.path / _STATE / "lock").exists():
             for name in (PAGES, ITEMS, WARC):
                 if (self.path / name).exists():
-                    raise InputError(f"{self.path} has a {name} but no crawl. Use another JOBDIR.")
+                    raise InputError(f"{self.path} holds {name} but no crawl. Use another JOBDIR.")
         with writing_to(self.path):
             (self.path / _STATE).mkdir(parents=True, exist_ok=True)
             self._lock = os.open(self.path / _STATE / "lock", os.O_RDWR | os.O_CREAT, 0o666)

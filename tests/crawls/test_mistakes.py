@@ -1,0 +1,87 @@
+"""Slips that must not cost the user data, or pass for success."""
+
+import csv
+
+import pytest
+
+from tests.sites import Answer, page, tree
+
+SPIDER = """
+from crawlproj.spiders.site import SiteSpider
+
+class Mine(SiteSpider):
+    name = "mine"
+
+    def parse_page(self, response):
+        yield {}
+"""
+
+
+def spider(folder, item):
+    (folder / "mine.py").write_text(SPIDER.format(item))
+    return folder / "mine.py"
+
+
+def test_a_site_that_is_down_leaves_an_earlier_feed_alone(serve, crawl, tmp_path):
+    (tmp_path / "out.csv").write_text("yesterday")
+    crawl(serve().url, "-O", "out.csv", code=1)
+    assert (tmp_path / "out.csv").read_text() == "yesterday"
+
+
+def test_a_csv_feed_has_the_keys_of_all_items(serve, crawl, tmp_path):
+    mine = spider(tmp_path, '{"home" if response.url.endswith("/") else "other": 1}')
+    result = crawl(serve(tree(2)).url, "-O", "out.csv", spider=mine)
+    with (tmp_path / "out.csv").open(encoding="utf-8-sig") as file:
+        assert list(csv.reader(file)) == [["home", "other"], ["1", ""], ["", "1"]]
+    assert "out.csv" in result.stderr
+
+
+def test_a_spider_that_raises_on_every_page_fails_and_can_be_mended(serve, crawl, tmp_path):
+    site = serve(tree(3))
+    broken = crawl(site.url, spider=spider(tmp_path, "1 / 0"), code=1)
+    assert "ZeroDivisionError: division by zero (mine.py, line 8)" in broken.stderr
+    assert len(crawl(site.url, spider=spider(tmp_path, '{"mended": True}')).items) == 3
+
+
+def test_seeds_that_are_given_apart_are_all_crawled(serve, crawl):
+    site = serve({"/a": page("a"), "/b": page("b")})
+    result = crawl(f"{site.url}a", "-a", f"seed={site.url}b", content=".nothing")
+    assert result.by_path.keys() == {"/a", "/b"}
+    assert "-a content=.nothing found no text" in result.stderr
+    again = crawl(f"{site.url}a {site.url}b", "-s", "scope=path", content=".nothing")
+    assert "Nothing was left to fetch" in again.stderr
+    assert "Did you mean -a scope=?" in again.stderr
+
+
+def test_a_page_that_failed_once_is_not_new_afterwards(serve, crawl):
+    site = serve(tree(3))
+    good = site.routes["/1"]
+    crawl(site.url, JOBDIR="first")
+    site.routes["/1"] = Answer(status=500)
+    crawl(site.url, JOBDIR="second", since="first", RETRY_TIMES=0)
+    site.routes["/1"] = good
+    assert crawl(site.url, since="second").by_path["/1"]["change"] == "same"
+
+
+@pytest.mark.parametrize(
+    ("words", "advice"),
+    [
+        (["-a", "header.Authorization=***"], "put your secret back"),
+        (["-a", "proxy=http://***@127.0.0.1:1"], "put your secret back"),
+        (["-a", "deny=a", "-a", "deny=b"], "given twice"),
+        (["-a", "header.Authorization: Bearer SECRET=="], "header.NAME=VALUE"),
+        (["-a", "cookies=id=SECRET"], "header.Cookie"),
+        (["-a", "extract=md"], "Did you mean markdown?"),
+        (["-a", "seeds=in.json", "-O", "in.json"], "also an input"),
+        (["-o", "in.json"], "invalid json"),
+        (["-O", "out.xlsx"], ".csv"),
+    ],
+)
+def test_a_slip_is_refused_in_one_line(serve, crawl, tmp_path, words, advice):
+    site = serve(tree(1))
+    (tmp_path / "in.json").write_text(site.url)
+    (line,) = crawl(site.url, *words, code=2).stderr.splitlines()
+    assert advice in line
+    assert "SECRET" not in line
+    assert not site.log
+    assert (tmp_path / "in.json").read_text() == site.url
