@@ -1,6 +1,7 @@
 """Serves a generated Web as cheaply as Python can, since it shares the cores with the crawler."""
 
 import asyncio
+import os
 import re
 import resource
 import socket
@@ -106,6 +107,8 @@ async def _serve(web, parent, authority_path):
 
     def hand_over_log():
         try:
+            # The loop has made the pipe non-blocking, and a long log does not fit in it.
+            os.set_blocking(parent.fileno(), True)
             parent.recv()
             parent.send(log)
             log.clear()

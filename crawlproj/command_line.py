@@ -3,6 +3,7 @@
 import argparse
 import logging
 import sys
+from contextlib import suppress
 from typing import NoReturn
 
 from scrapy.commands import BaseRunSpiderCommand
@@ -10,7 +11,9 @@ from scrapy.exceptions import UsageError
 from scrapy.settings import BaseSettings
 
 from crawlproj.console import Console
-from crawlproj.options import ARGUMENTS
+from crawlproj.errors import InputError
+from crawlproj.options import ARGUMENTS, parse_options
+from crawlproj.run.processes import fork_early
 
 
 def refuse(mistake: str) -> NoReturn:
@@ -37,6 +40,11 @@ class CheckedCommand(BaseRunSpiderCommand):
                 unknown = str(error).partition(". ")[0]
                 refuse(f"{unknown}. Use a .jsonl, .json, .csv or .xml file, or FILE:FORMAT.")
             refuse(f"{error}.")
+        # A spider of the user's may hold something that does not survive a fork.
+        if "workers" in opts.spargs and args == ["site"]:
+            # The first process reports a wrong value.
+            with suppress(InputError):
+                fork_early(parse_options({"workers": opts.spargs["workers"]}).workers)
 
 
 def _check_settings(settings: BaseSettings, given: list[str], level: str | None) -> None:

@@ -15,7 +15,8 @@ from crawlproj.console import Console
 from crawlproj.errors import InputError
 from crawlproj.run.crawl import EXPECTED_ERRORS, Crawl
 from crawlproj.run.ending import how_to_resume
-from crawlproj.run.team import COMMAND, is_helper
+from crawlproj.run.processes import is_helper
+from crawlproj.run.team import COMMAND
 from crawlproj.spiders.site import SiteSpider
 
 
@@ -43,6 +44,7 @@ def run_site_spider(
         return 2 if isinstance(error, InputError) else 1
     if error:
         raise error
+    gc.freeze()  # Spares the exit a last collection.
     crawl = _crawl(crawler)
     return crawl.exit_code if crawl else 1
 

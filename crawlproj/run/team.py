@@ -8,8 +8,6 @@ import asyncio
 import os
 import signal
 import socket
-import subprocess
-import sys
 import threading
 import time
 from contextlib import suppress
@@ -20,6 +18,8 @@ from typing import TYPE_CHECKING
 import orjson
 
 from crawlproj.errors import CrawlFailed, InputError
+from crawlproj.run import processes
+from crawlproj.run.processes import LINE, Process, is_helper
 from crawlproj.store.leases import LEASE_SECONDS
 
 if TYPE_CHECKING:
@@ -27,14 +27,9 @@ if TYPE_CHECKING:
 
 COMMAND = "CRAWLPROJ_COMMAND"
 """The setting in which a Scrapy command leaves the arguments that would run it again."""
-_LINE = "CRAWLPROJ_WORKER"
 _POLL = 0.02
 _CRASHES_IN_A_ROW = 5
 _STEADY_SECONDS = 2.0
-
-
-def is_helper() -> bool:
-    return _LINE in os.environ
 
 
 class Leader:
@@ -47,7 +42,7 @@ class Leader:
 
     @classmethod
     def of_this_process(cls) -> "Leader | None":
-        return cls(*map(int, os.environ[_LINE].split())) if is_helper() else None
+        return cls(*map(int, os.environ[LINE].split())) if is_helper() else None
 
     def folder(self) -> Path:
         """Waits until the leader has the job ready. From then on, its end is this worker's too."""
@@ -85,22 +80,11 @@ class Team:
         if size and not self._command:
             raise InputError("-a workers needs the crawl or runspider command of this project.")
         # Started at once, so that they load while the leader opens the job.
-        self._members = {number: self._spawn(number) for number in range(1, size + 1)}
+        self._members = {
+            number: processes.start(number, self._command) for number in range(1, size + 1)
+        }
         self._tasks: list[asyncio.Task[None]] = []
         self._stopping = False
-
-    def _spawn(self, number: int) -> tuple[subprocess.Popen[bytes], socket.socket]:
-        ours, theirs = socket.socketpair()
-        with theirs:
-            process = subprocess.Popen(
-                [sys.executable, "-m", "scrapy", *self._command],
-                env=os.environ | {_LINE: f"{number} {theirs.fileno()}"},
-                stdin=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
-                # Ctrl-C goes to the leader alone.
-                process_group=0,
-            )
-        return process, ours
 
     def start(self, folder: Path) -> None:
         self._tasks = [asyncio.create_task(self._supervise(n, folder)) for n in self._members]
@@ -116,40 +100,39 @@ class Team:
         self._signal(signal.SIGCONT)
 
     def _signal(self, number: int) -> None:
-        for process, _ in self._members.values():
-            process.send_signal(number)
+        for process in self._members.values():
+            process.signal(number)
 
     async def _supervise(self, number: int, folder: Path) -> None:
         crashes = 0
         while True:
             started = time.monotonic()
-            process, line = self._members[number]
-            listener = asyncio.create_task(self._listen(line, folder))
+            process = self._members[number]
+            listener = asyncio.create_task(self._listen(process.line, folder))
             await self._wait(process)
             await listener
-            if process.returncode == 0 or self._stopping or self._crawl.is_stopping():
+            if process.code == 0 or self._stopping or self._crawl.is_stopping():
                 return
             # One that is killed from outside may well work next time.
-            is_hopeless = process.returncode != -signal.SIGKILL
+            is_hopeless = process.code != -signal.SIGKILL
             is_quick = time.monotonic() - started < _STEADY_SECONDS
             crashes = crashes + 1 if is_hopeless and is_quick else 0
             if crashes >= _CRASHES_IN_A_ROW:
                 self._crawl.fail(CrawlFailed(f"worker {number} keeps crashing"))
                 return
             self._crawl.say(f"Worker {number} has died, and is started again.")
-            self._members[number] = self._spawn(number)
+            self._members[number] = processes.start(number, self._command)
 
-    async def _wait(self, process: subprocess.Popen[bytes]) -> None:
+    async def _wait(self, process: Process) -> None:
         """Kills a worker that stays frozen, as it may hold SQLite's write lock."""
-        frozen_since = None
-        while process.poll() is None:
-            with suppress(ChildProcessError):
-                change = os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WCONTINUED | os.WNOHANG)
-                if change:
-                    frozen_since = time.monotonic() if change.si_code == os.CLD_STOPPED else None
-            if frozen_since and (self._stopping or time.monotonic() > frozen_since + LEASE_SECONDS):
-                process.kill()
+        moved_at = time.monotonic()
+        while process.code is None:
             await asyncio.sleep(_POLL)
+            process.poll()
+            if not process.is_frozen:
+                moved_at = time.monotonic()
+            elif self._stopping or time.monotonic() > moved_at + LEASE_SECONDS:
+                process.signal(signal.SIGKILL)
 
     async def _listen(self, line: socket.socket, folder: Path) -> None:
         reader, writer = await asyncio.open_unix_connection(sock=line)

@@ -14,7 +14,7 @@ from crawlproj.errors import InputError, OutputError
 from crawlproj.store.database import AMONG, ROWS, Database, Rows, columns_of
 
 _MOST_ROWS = 256
-_LOCK_POLL = 0.0005
+_LOCK_POLL = 0.002
 
 
 class Sqlite(Database):
