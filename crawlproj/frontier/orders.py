@@ -24,6 +24,8 @@ class Order:
 
     by_depth = True
     """The rank is the depth, and links have no other effect on it."""
+    by_size = False
+    """A host's rank is minus the number of its queued URLs, not that of the best one."""
     additive = True
     """A link's effect adds to the rank, instead of replacing it."""
     reranks = False
@@ -32,16 +34,12 @@ class Order:
     def first_rank(self, depth: int, *, seed: bool) -> float:
         return depth
 
-    def host_rank(self, best: float, waiting: int) -> float:
-        return best
-
     def pass_on(self, source: Source, effects: dict[int, float]) -> None:
         """Add the effect of a page's links to those of the pages before it."""
 
 
 class BigSite(Order):
-    def host_rank(self, best: float, waiting: int) -> float:
-        return -waiting
+    by_size = True
 
 
 class DepthFirst(Order):

@@ -93,8 +93,9 @@ class Claim:
         # Many hosts behind one gate may have hidden the others.
         self.grant.more |= 0 < total < batch.want <= len(candidates)
         rows = [row for count, names in by_count.items() for row in self._urls.best(names, count)]
-        host_rank = self._urls.plan.order.host_rank
-        rows.sort(key=lambda r: (host_rank(r.rank, self._hosts[r.host].waiting), r.rank, r.id))
+        rows.sort(key=lambda row: (row.rank, row.id))
+        if self._urls.plan.order.by_size:
+            rows.sort(key=lambda row: -self._hosts[row.host].waiting)
         return rows
 
     def _candidates(self) -> list[_Candidate]:

@@ -4,16 +4,18 @@ import re
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 from crawlproj.errors import InputError, OutputError
 from crawlproj.store.database import AMONG, ROWS, Database, Rows, columns_of
 
 _MOST_ROWS = 256
+_CHANGES_PER_CHECKPOINT = 20_000
 _LOCK_POLL = 0.002
 
 
@@ -22,6 +24,8 @@ class Sqlite(Database):
 
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
         self._path = path
+        self._checkpointer: Thread | None = None
+        self._checkpointed = 0
         uri = path.absolute().as_uri()
         if read_only:
             # Even a reader would leave log files beside a database that was closed cleanly.
@@ -35,13 +39,13 @@ class Sqlite(Database):
                 check_same_thread=False,
                 cached_statements=256,
             )
-            self._connection.execute("PRAGMA cache_size = -24000")
+            self._fit_cache()
             if not read_only:
                 self._connection.execute("PRAGMA temp_store = MEMORY")
                 self._connection.execute("PRAGMA journal_mode = WAL")
                 # A power cut may undo the last commits, whole. Those pages are fetched again.
                 self._connection.execute("PRAGMA synchronous = NORMAL")
-                self._connection.execute("PRAGMA wal_autocheckpoint = 8000")
+                self._connection.execute("PRAGMA wal_autocheckpoint = 30000")
                 self._connection.execute("PRAGMA busy_timeout = 0")
         except sqlite3.Error as error:
             problem = InputError if read_only else OutputError
@@ -68,8 +72,29 @@ class Sqlite(Database):
             self._lock()
             with self._connection:
                 yield
+            self._keep_up()
         except sqlite3.OperationalError as error:
             raise OutputError(f"cannot write {self._path}: {error}") from error
+
+    def _keep_up(self) -> None:
+        """Copies the log into the database beside the crawl, which would otherwise wait for it."""
+        changes = self._connection.total_changes
+        is_busy = self._checkpointer and self._checkpointer.is_alive()
+        if changes > self._checkpointed + _CHANGES_PER_CHECKPOINT and not is_busy:
+            self._checkpointed = changes
+            self._checkpointer = Thread(target=self._checkpoint, daemon=True)
+            self._checkpointer.start()
+            self._fit_cache()
+
+    def _checkpoint(self) -> None:
+        # A fault that lasts is met, and reported, by a commit.
+        with suppress(sqlite3.Error), closing(sqlite3.connect(self._path)) as connection:
+            connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
+
+    def _fit_cache(self) -> None:
+        """Enough for the hosts and the upper levels of the indexes."""
+        kibibytes = self._path.stat().st_size // 1024 // 16
+        self._connection.execute(f"PRAGMA cache_size = -{min(max(kibibytes, 24_000), 120_000)}")
 
     def _lock(self) -> None:
         # SQLite's own waiting backs off to 100 ms, which would leave workers without tickets.
@@ -95,6 +120,8 @@ class Sqlite(Database):
         return bool(self.run("SELECT 1 FROM sqlite_master WHERE name = 'job'"))
 
     def close(self) -> None:
+        if self._checkpointer:
+            self._checkpointer.join()
         self._connection.close()
 
 

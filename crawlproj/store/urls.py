@@ -18,10 +18,6 @@ _COLUMNS = "id key tail host url referer depth rank state reason worker attempts
 _TYPES = "int int int text text int int real int text int int text text"
 _SELECT = "SELECT " + ", ".join(f"u.{column}" for column in _COLUMNS.split())
 _ROWS = f"ROWS({', '.join(map(' '.join, zip(_COLUMNS.split(), _TYPES.split(), strict=True)))})"
-_BEST = (
-    "FROM ROWS(name text) r JOIN urls u ON u.id AMONG[SELECT q.id FROM urls q"
-    f" WHERE q.host = r.name AND q.state = {QUEUED} ORDER BY q.rank, q.id LIMIT {{}}]"
-)
 _COUNTERS = {QUEUED: "queued", CLAIMED: "claimed", DONE: "done"}
 
 halves = struct.Struct("<qq").unpack
@@ -86,7 +82,12 @@ class Urls:
 
     def best(self, hosts: Sequence[str], most: int) -> list[Row]:
         """Each host's first queued URLs."""
-        return self.select(_BEST.format("?"), most, rows=[(host,) for host in hosts])
+        return self.select(
+            "FROM ROWS(name text) r JOIN urls u ON u.id AMONG[SELECT q.id FROM urls q"
+            f" WHERE q.host = r.name AND q.state = {QUEUED} ORDER BY q.rank, q.id LIMIT ?]",
+            most,
+            rows=[(host,) for host in hosts],
+        )
 
     def add(self, link: Link, depth: int, referer: int | None) -> Row:
         self.job.urls += 1
@@ -162,7 +163,7 @@ class Urls:
     def flush_hosts(self) -> None:
         """Bring the counts and ranks of the hosts up to date with their URLs."""
         self.flush()
-        gate_of, host_rank = self.plan.politeness.gate_of, self.plan.order.host_rank
+        gate_of = self.plan.politeness.gate_of
         self.db.run(
             "INSERT INTO hosts (name, gate, waiting, claimed, fetched, novel) SELECT * FROM"
             " ROWS(name text, gate text, waiting int, claimed int, fetched int, novel int) r"
@@ -175,19 +176,12 @@ class Urls:
                 for name, change in self.hosts.items()
             ],
         )
-        heads = self.db.run(
-            f"SELECT u.host, u.rank, u.id, h.waiting, h.rank, h.first {_BEST.format(1)}"
-            " JOIN hosts h ON h.name = r.name",
-            rows=[(name,) for name in self.hosts],
-        )
+        rank = "-hosts.waiting" if self.plan.order.by_size else "q.rank"
         self.db.run(
-            "UPDATE hosts SET rank = r.rank, first = r.first"
-            " FROM ROWS(name text, rank real, first int) r WHERE hosts.name = r.name",
-            rows=[
-                (name, float(host_rank(rank, waiting)), first)
-                for name, rank, first, waiting, *placed in heads
-                if [host_rank(rank, waiting), first] != placed
-            ],
+            f"UPDATE hosts SET (rank, first) = (SELECT {rank}, q.id FROM urls q"
+            f" WHERE q.host = hosts.name AND q.state = {QUEUED} ORDER BY q.rank, q.id LIMIT 1)"
+            " FROM ROWS(name text) r WHERE hosts.name = r.name AND hosts.waiting + 0 > 0",
+            rows=[(name,) for name in self.hosts],
         )
         self.hosts.clear()
 
