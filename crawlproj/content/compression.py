@@ -2,11 +2,11 @@
 
 import re
 import sys
-import zlib
 from collections.abc import Callable
 from typing import Protocol
 
 import brotli  # type: ignore[import-untyped]
+from isal import isal_zlib
 
 from crawlproj.errors import Error, FetchError
 
@@ -79,7 +79,7 @@ def _peel(body: bytes, content_encoding: str, limit: int, sniff: bool) -> bytes:
 def _undo(body: bytes, label: str, limit: int) -> bytes | None:
     """Take one layer off, or return None if the bytes are plain whatever their label says."""
     if body.startswith(_GZIP_MAGIC):
-        return _members(body, limit, lambda: zlib.decompressobj(31), (_GZIP_MAGIC,))
+        return _members(body, limit, lambda: isal_zlib.decompressobj(31), (_GZIP_MAGIC,))
     if body.startswith(_ZSTD_MAGIC):
         return _members(body, limit, zstd.ZstdDecompressor, _ZSTD_MAGIC)
     if len(body) < 4 and any(magic.startswith(body) for magic in _MAGIC) and body != b"(":
@@ -138,7 +138,7 @@ def _inflate(
         position += len(piece)
         try:
             parts.append(inflater.decompress(piece, max_length=limit - size + 1))
-        except (zlib.error, zstd.ZstdError) as error:
+        except (isal_zlib.error, zstd.ZstdError) as error:  # type: ignore[misc]
             raise _damaged(error) from None
         size += len(parts[-1])
         if size > limit:
@@ -148,8 +148,8 @@ def _inflate(
 
 def _deflate(body: bytes, limit: int) -> bytes:
     if body[0] & 0x8F == 0x08 and int.from_bytes(body[:2]) % 31 == 0:
-        return _inflate(zlib.decompressobj(15), body, 0, 0, limit)[0]
-    inner, end = _inflate(zlib.decompressobj(-15), body, 0, 0, limit)
+        return _inflate(isal_zlib.decompressobj(15), body, 0, 0, limit)[0]
+    inner, end = _inflate(isal_zlib.decompressobj(-15), body, 0, 0, limit)
     # Raw deflate has no checksum, and other bytes often parse as a short stream with a long tail.
     tail = body[end:].strip()
     if tail and (len(tail) > 8 or end < 32 or _looks_plain(body)):
