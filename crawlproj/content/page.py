@@ -2,16 +2,13 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import frostwork
 
-# Each selector costs on every element, and one with :is() counts as one.
-_LINKS = (
-    ":is(a, area)::attr(href)",
-    ":is(frame, iframe)::attr(src)",
-    "link[rel~=next i]::attr(href)",
-)
+from crawlproj.content.tags import skim
+
 _EMBEDS = (
     *(f"{tag}::attr(src)" for tag in ("img", "script", "source", "video", "audio", "track")),
     *(f"link[rel~={rel} i]::attr(href)" for rel in ("stylesheet", "icon", "preload")),
@@ -28,41 +25,20 @@ _CSS_REFERENCE = re.compile(
 )
 _SIZE_DIRECTIVE = re.compile(r"max-[\w-]+\s*:\s*[\w-]+")
 _SRCSET_URL = re.compile(r"[\s,]*(\S*[^\s,])(?:,+\s|\s[^,]*|,*$)")
-
-
-def _schema(**queries: str) -> frostwork.Page:
-    schema = frostwork.Page()
-    for name, query in queries.items():
-        schema.field_all(name, query)
-    return schema
-
-
-_PAGE = _schema(
-    links=", ".join(_LINKS),
-    uncredited="a[rel~=nofollow i]::attr(href)",
-    title="title::text",
-    lang="html::attr(lang)",
-    base="base::attr(href)",
-    canonical="link[rel~=canonical i]::attr(href)",
-    description="meta[name=description i]::attr(content)",
-    robots="meta:is([name=robots i], [name=crawlproj i])::attr(content)",
-    templates="template",
-    refresh="meta[http-equiv=refresh i]::attr(content)",
+_ASSETS = (
+    frostwork.Page()
+    .field_all("embeds", ", ".join(_EMBEDS))
+    .field_all("srcsets", "img::attr(srcset), source::attr(srcset)")
+    .field_all("sheets", "style::text")
+    .field_all("styles", "[style*=url]::attr(style)")
 )
-# Rare, so not worth their cost in every scan.
-_INERT = _schema(links=", ".join(f"template {query}" for query in _LINKS), title="svg title::text")
-_XML_LANG = frostwork.Page().field("lang", r"html::attr(xml\:lang)")
-_ASSETS = _schema(
-    embeds=", ".join(_EMBEDS),
-    srcsets="img::attr(srcset), source::attr(srcset)",
-    sheets="style::text",
-    styles="[style*=url]::attr(style)",
-)
+_TARGET = {"a": "href", "area": "href", "frame": "src", "iframe": "src"}
+_WHITE_SPACE = re.compile(r"[\t\n\f\r ]+")
 
 
 @dataclass(slots=True)
 class Page:
-    """References are as the page wrote them."""
+    """References are as the page wrote them, though a link's fragment may be left off."""
 
     links: list[str] = field(default_factory=list)
     uncredited: list[str] = field(default_factory=list)
@@ -77,31 +53,69 @@ class Page:
 
 def read_page(html: bytes) -> Page:
     """`html` is UTF-8, whatever it declares."""
-    found = _PAGE.extract(html, "utf-8").to_dict()
-    links, titles = found["links"], found["title"]
-    if found["templates"] or (titles and html.find(b"<svg", 0, html.find(b"<title")) >= 0):
-        inert = _INERT.extract(html, "utf-8").to_dict()
-        links, titles = _without(links, inert["links"]), _without(titles, inert["title"])
-    uncredited = found["uncredited"]
+    page, said = Page(), dict[str, str]()
+    links, uncredited = page.links, []
+    templates = drawings = 0
+    for (name, attributes, text), hrefs in skim(html):
+        if name.endswith("template"):
+            templates = max(0, templates + (1 if name == "template" else -1))
+        elif templates:
+            continue
+        elif name == "meta":
+            _read_meta(attributes, said, page)
+        elif name == "link":
+            relations = attributes.get("rel", "").lower().split()
+            if "canonical" in relations and "href" in attributes:
+                said.setdefault("canonical", attributes["href"])
+            if "next" in relations and "href" in attributes:
+                links.append(attributes["href"])
+        elif name in _TARGET:
+            if (target := attributes.get(_TARGET[name])) is not None:
+                links.append(target)
+                if "nofollow" in attributes.get("rel", "").lower().split():
+                    uncredited.append(target)
+        elif name == "title" and not drawings:
+            said.setdefault("title", text)
+        elif name == "html" and (lang := attributes.get("lang") or attributes.get("xml:lang")):
+            said.setdefault("lang", lang)
+        elif name == "base" and "href" in attributes:
+            said.setdefault("base", attributes["href"])
+        elif name.endswith("svg"):
+            drawings = max(0, drawings + (1 if name == "svg" else -1))
+        if not templates:
+            links += hrefs
     if uncredited:
-        credited = set(_without(links, uncredited))
-        uncredited = [link for link in uncredited if link not in credited]
-    for content in found["refresh"][:1]:
-        if (refresh := _REFRESH.match(content)) and (target := refresh[refresh.lastindex or 0]):
-            links = [target, *links]
-    lang = _first(found["lang"])
-    if lang is None and html.find(b"xml:lang", 0, 1024) >= 0:
-        lang = _XML_LANG.extract(html[:2048], "utf-8").to_dict()["lang"]
-    return Page(
-        links=links,
-        uncredited=uncredited,
-        base=found["base"][0] if found["base"] else None,
-        title=_first(titles),
-        description=_first(found["description"]),
-        lang=lang,
-        canonical=_first(found["canonical"]),
-        robots=found["robots"],
-    )
+        credited = Counter(map(_without_fragment, links))
+        credited.subtract(map(_without_fragment, uncredited))
+        page.uncredited = [link for link in uncredited if not credited[_without_fragment(link)]]
+    refresh = _REFRESH.match(said.get("refresh", ""))
+    if refresh and (target := refresh[refresh.lastindex or 0]):
+        links.insert(0, target)
+    page.base, page.canonical = said.get("base"), _tidy(said.get("canonical"))
+    page.title, page.description = _tidy(said.get("title")), _tidy(said.get("description"))
+    page.lang = _tidy(said.get("lang"))
+    return page
+
+
+def _read_meta(attributes: Mapping[str, str], said: dict[str, str], page: Page) -> None:
+    if (content := attributes.get("content")) is None:
+        return
+    name = attributes.get("name", "").lower()
+    if name == "description":
+        said.setdefault(name, content)
+    elif name in ("robots", "crawlproj"):
+        page.robots.append(content)
+    elif attributes.get("http-equiv", "").lower() == "refresh":
+        said.setdefault("refresh", content)
+
+
+def _without_fragment(reference: str) -> str:
+    return reference.partition("#")[0]
+
+
+def _tidy(text: str | None) -> str | None:
+    """A no-break space is kept, as a browser keeps it."""
+    return (_WHITE_SPACE.sub(" ", text).strip(" ") or None) if text else None
 
 
 def page_assets(html: bytes) -> list[str]:
@@ -132,19 +146,3 @@ def directives(values: list[str], agent: str) -> set[str]:
             if for_us:
                 words.update(directive.replace(";", " ").split())
     return words | {"noindex", "nofollow"} if "none" in words else words
-
-
-def _first(values: list[str]) -> str | None:
-    """Split as bytes, so that a no-break space is kept, as a browser keeps it."""
-    return (b" ".join(values[0].encode().split()).decode() or None) if values else None
-
-
-def _without(values: list[str], removed: list[str]) -> list[str]:
-    left = Counter(removed)
-    kept = []
-    for value in values:
-        if left[value]:
-            left[value] -= 1
-        else:
-            kept.append(value)
-    return kept

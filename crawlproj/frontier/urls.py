@@ -92,8 +92,7 @@ class LinkResolver:
         known.base, known.codec = base, codec
         known["#"] = base
         before = len(known)
-        # The "#" stays, or white space before it would be trimmed as if it ended the link.
-        urls = {known[ref[: ref.find("#") + 1] if "#" in ref else ref]: None for ref in references}
+        urls = dict.fromkeys(map(known.__getitem__, references))
         self._size += len(known) - before
         urls.pop(None, None)
         return list(urls)  # type: ignore[arg-type]

@@ -12,7 +12,7 @@ from xxhash import xxh3_128_hexdigest
 
 from crawlproj.content.charset import decode, python_codec
 from crawlproj.content.media import media_type
-from crawlproj.content.page import directives, page_assets, read_page, sheet_assets
+from crawlproj.content.page import Page, directives, page_assets, read_page, sheet_assets
 from crawlproj.content.scripts import needs_scripts
 from crawlproj.content.sitemap import read_sitemap
 from crawlproj.errors import Error, FetchError
@@ -126,7 +126,11 @@ class Reader:
         """Returns the page's base URL."""
         record, resolve_all = reading.record, self._resolver.resolve_all
         html = text.body if text.encoding == "utf-8" else text().encode()
-        page = read_page(html)
+        try:
+            page = read_page(html)
+        except FetchError as error:
+            logger.info("Cannot read %s: %s", visit.url, error)
+            page, visit.error = Page(), error.kind
         codec = "utf-8" if text.encoding.startswith("utf-") else python_codec(text.encoding)
         base = (page.base and resolve(page.base, visit.url, codec)) or visit.url
         record["title"], record["description"] = page.title, page.description
