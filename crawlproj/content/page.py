@@ -33,7 +33,6 @@ _ASSETS = (
     .field_all("styles", "[style*=url]::attr(style)")
 )
 _TARGET = {"a": "href", "area": "href", "frame": "src", "iframe": "src"}
-_WHITE_SPACE = re.compile(r"[\t\n\f\r ]+")
 
 
 @dataclass(slots=True)
@@ -114,8 +113,8 @@ def _without_fragment(reference: str) -> str:
 
 
 def _tidy(text: str | None) -> str | None:
-    """A no-break space is kept, as a browser keeps it."""
-    return (_WHITE_SPACE.sub(" ", text).strip(" ") or None) if text else None
+    """Split as bytes, so that a no-break space is kept, as a browser keeps it."""
+    return (b" ".join(text.encode().split()).decode() or None) if text else None
 
 
 def page_assets(html: bytes) -> list[str]:

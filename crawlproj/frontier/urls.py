@@ -21,10 +21,10 @@ _NOISE_PARAMETER = re.compile(
     re.IGNORECASE,
 )
 _NON_ASCII = re.compile(r"[^\x00-\x7f]")
-_DEPENDS_ON_PAGE = re.compile(r"[\x00- ?#]|$|.*[\t\n\r]|https?:(?!//)", re.IGNORECASE)
+_DEPENDS_ON_PAGE = re.compile(r"[\x00- ?#]|$|h[tps\t\n\r]*:(?!//)", re.IGNORECASE)
 
 
-def parse(reference: str, base: str | None = None) -> URL | None:
+def parse(reference: str, base: URL | str | None = None) -> URL | None:
     """The URL standard's parser, for any scheme; None where it fails."""
     try:
         return URL.parse(reference, base)
@@ -34,7 +34,7 @@ def parse(reference: str, base: str | None = None) -> URL | None:
         )
 
 
-def resolve(reference: str, base: str | None = None, codec: str = "utf-8") -> str | None:
+def resolve(reference: str, base: URL | str | None = None, codec: str = "utf-8") -> str | None:
     """The URL to request for a link on a page in `codec`, or None if there is none."""
     if codec != "utf-8" and not reference.isascii():
         reference = _with_encoded_query(reference, codec)
@@ -61,7 +61,7 @@ def _with_encoded_query(reference: str, codec: str) -> str:
 class _FolderLinks(dict[str, str | None]):
     """What references resolve to from any page of one folder."""
 
-    base: str
+    base: URL
     codec: str
 
     def __missing__(self, reference: str) -> str | None:
@@ -89,10 +89,11 @@ class LinkResolver:
         if known is None:
             known = self._folders[folder] = _FolderLinks()
             self._size += 4
-        known.base, known.codec = base, codec
+        known.base, known.codec = URL(base), codec
         known["#"] = base
         before = len(known)
         urls = dict.fromkeys(map(known.__getitem__, references))
+        del known.base  # upa_url complains at exit of each URL that is still alive.
         self._size += len(known) - before
         urls.pop(None, None)
         return list(urls)  # type: ignore[arg-type]

@@ -135,8 +135,11 @@ class SiteSpider(CrawlSpider):
             return
         if not self.own_rules and "callback" not in extra.get("request", ()):
             visit.follows = self._pick_links
-        if not self.has_callbacks:
+        if self.has_middlewares and not self.has_callbacks:
             yield reading.record
+        elif not self.has_callbacks:
+            # Where a yield would lead, without its task and its seven generators.
+            await self.crawler.engine.scraper.start_itemproc_async(reading.record, response=response)
         if self._callbacks:
             async for output in self._callbacks.on_response(visit, response):
                 yield output
