@@ -5,6 +5,7 @@ a run went wrong, as when two crawls reached different pages; a missed target is
 """
 
 import argparse
+import compileall
 import os
 import sys
 import tempfile
@@ -16,6 +17,7 @@ import pytest
 from benchmarks import actions, delay, parallel, peers, render, scale, speed
 from benchmarks.bench import Bench
 from benchmarks.measure import Failed, Unavailable
+from tests.needs import ROOT
 
 BENCHMARKS = {
     benchmark.__name__.replace("_", "-"): benchmark
@@ -56,6 +58,8 @@ def main():
     print(
         f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}, {sizes}, {options.repeat} run(s)"
     )
+    # As pip has done for Scrapy, and as a first run does unless PYTHONDONTWRITEBYTECODE is set.
+    compileall.compile_dir(ROOT / "crawlproj", quiet=1)
     for name in options.names or BENCHMARKS:
         print(f"\n### {name}", flush=True)
         start = time.monotonic()

@@ -23,6 +23,7 @@ from crawlproj.run.callbacks import Callbacks
 from crawlproj.run.crawl import Crawl
 from crawlproj.run.payloads import request_arguments
 from crawlproj.run.visit import VISIT, Postponed, Visit, current_visit, visit_of
+from crawlproj.signals import Signals
 
 logger = logging.getLogger(__name__)
 
@@ -61,6 +62,7 @@ class SiteSpider(CrawlSpider):
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
+        crawler.signals = Signals(crawler)
         declared = subclass.declared_arguments(cls, SiteSpider)
         own = subclass.own_arguments(cls, declared, kwargs)
         spider = super().from_crawler(crawler, *args, **own)
