@@ -35,6 +35,8 @@ def run_site_spider(
     # What is loaded by now stays, and a crawl makes little cyclic garbage for its size.
     gc.freeze()
     gc.set_threshold(20_000, 20, 20)
+    # The store's thread waits this long for the GIL after each statement, with the lock held.
+    sys.setswitchinterval(0.0005)
     running: Any = process.crawl(crawler, **arguments)
     process.start(install_signal_handlers=False)
     error = running.exception() if isinstance(running, asyncio.Future) else None

@@ -4,6 +4,7 @@ import asyncio
 import zlib
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from enum import Enum, StrEnum
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
 from itertools import islice
 
@@ -19,6 +20,8 @@ _ENDING_IN_IPV4 = [
     IPv6Network(prefix)
     for prefix in ("::ffff:0:0/96", "::ffff:0:0:0/96", "::/96", "64:ff9b::/96", "64:ff9b:1::/96")
 ]
+
+_parsed = lru_cache(maxsize=1024)(ip_address)
 
 
 class PrivateAddress(Exception):
@@ -38,7 +41,7 @@ def fixed_addresses(host: str) -> tuple[str, ...]:
         return ("127.0.0.1", "::1")
     if ":" in host or host[-1:].isdigit():
         try:
-            return (str(ip_address(host.strip("[]"))),)
+            return (str(_parsed(host.strip("[]"))),)
         except ValueError:
             pass
     return ()
@@ -46,7 +49,7 @@ def fixed_addresses(host: str) -> tuple[str, ...]:
 
 def _unwrap(text: str) -> IPv4Address | IPv6Address:
     """The address, or the IPv4 address that it is another way to reach."""
-    address = ip_address(text)
+    address = _parsed(text)
     if isinstance(address, IPv4Address) or address.is_loopback:
         return address
     if any(address in network for network in _ENDING_IN_IPV4):

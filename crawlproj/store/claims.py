@@ -22,7 +22,7 @@ from crawlproj.store.urls import Row, Urls
 
 _SKIPPED_AT_ONCE = 5000
 _MOST_EXCLUDED = 256
-_WITH_GATES = "FROM hosts h LEFT JOIN gates g ON g.name = h.gate WHERE h.waiting > 0"
+_WITH_GATES = "FROM hosts h LEFT JOIN gates g ON g.name = h.gate WHERE h.first IS NOT NULL"
 
 
 @dataclass(slots=True)
@@ -103,7 +103,7 @@ class Claim:
         most = politeness.most_tickets(politeness.default, GateState())
         full = [gate for gate, tickets in load.items() if tickets >= most]
         full = [] if politeness.by_domain else full[:_MOST_EXCLUDED]
-        found = self._urls.db.run(
+        found = self._urls.db.many(
             "SELECT h.name, h.gate, h.waiting, h.claimed, h.fetched, h.down_since, h.state,"
             f" g.state {_WITH_GATES} AND h.rest_until <= ? AND coalesce(g.ready_at, 0) <= ?"
             " AND coalesce(g.worker, ?) = ? AND h.gate NOT IN (SELECT gate FROM ROWS(gate text) r)"
@@ -143,7 +143,7 @@ class Claim:
     def _issue(self, rows: list[Row]) -> None:
         urls = self._urls
         referers = dict(
-            urls.db.run(
+            urls.db.many(
                 "SELECT u.id, u.url FROM ROWS(id int) r JOIN urls u ON u.id = r.id",
                 rows=[(id_,) for id_ in {row.referer for row in rows} if id_],
             )

@@ -51,8 +51,11 @@ class Leases:
     def load(self, names: Iterable[str]) -> None:
         missing = {name: GateRow(name) for name in names if name not in self._rows}
         self._rows |= missing
-        query = "SELECT g.* FROM ROWS(name text) r JOIN gates g ON g.name = r.name"
-        for values in self._db.run(query, rows=[(name,) for name in missing]):
+        query = (
+            "SELECT g.name, worker, shared, ready_at, delay, state"
+            " FROM ROWS(name text) r JOIN gates g ON g.name = r.name"
+        )
+        for values in self._db.many(query, rows=[(name,) for name in missing]):
             self._rows[values[0]] = GateRow(*values)
 
     def report(self, gates: list[GateInfo]) -> None:

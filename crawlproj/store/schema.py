@@ -41,15 +41,15 @@ CREATE TABLE visits (
 -- The first URL with each content hash.
 CREATE TABLE contents (key SERIAL PRIMARY KEY, tail BIGINT NOT NULL, id BIGINT NOT NULL);
 
--- `rank` and `first` place the host by its best queued URL.
+-- `rank` and `first` place the host by its best queued URL, if it has any.
 CREATE TABLE hosts (
     name TEXT PRIMARY KEY, gate TEXT NOT NULL,
     waiting BIGINT NOT NULL, claimed BIGINT NOT NULL, fetched BIGINT NOT NULL,
-    novel BIGINT NOT NULL, rank DOUBLE PRECISION NOT NULL DEFAULT 0,
-    first BIGINT NOT NULL DEFAULT 0, rest_until DOUBLE PRECISION NOT NULL DEFAULT 0,
+    novel BIGINT NOT NULL, rank DOUBLE PRECISION, first BIGINT,
+    rest_until DOUBLE PRECISION NOT NULL DEFAULT 0,
     down_since DOUBLE PRECISION, state TEXT NOT NULL DEFAULT '{{}}'
 );
-CREATE INDEX hosts_queue ON hosts (rank, first) WHERE waiting > 0;
+CREATE INDEX hosts_queue ON hosts (rank, first) WHERE first IS NOT NULL;
 
 -- `worker` holds the lease. A shared gate needs none.
 CREATE TABLE gates (

@@ -11,12 +11,18 @@ from pathlib import Path
 from threading import Thread
 from typing import Any
 
+import orjson
+
 from crawlproj.errors import InputError, OutputError
 from crawlproj.store.database import AMONG, ROWS, Database, Rows, columns_of
 
 _MOST_ROWS = 256
-_CHANGES_PER_CHECKPOINT = 20_000
+_CHANGES_PER_CHECKPOINT = 10_000
+_PAGE_SIZE = 4096
 _LOCK_POLL = 0.002
+
+# Without an adapter, the module searches for one each time, and a NULL costs as much as 15 numbers.
+sqlite3.register_adapter(type(None), {}.get)
 
 
 class Sqlite(Database):
@@ -25,7 +31,7 @@ class Sqlite(Database):
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
         self._path = path
         self._checkpointer: Thread | None = None
-        self._checkpointed = 0
+        self._checkpointed = self._logged_bytes = 0
         uri = path.absolute().as_uri()
         if read_only:
             # Even a reader would leave log files beside a database that was closed cleanly.
@@ -45,7 +51,7 @@ class Sqlite(Database):
                 self._connection.execute("PRAGMA journal_mode = WAL")
                 # A power cut may undo the last commits, whole. Those pages are fetched again.
                 self._connection.execute("PRAGMA synchronous = NORMAL")
-                self._connection.execute("PRAGMA wal_autocheckpoint = 30000")
+                self._connection.execute("PRAGMA wal_autocheckpoint = 0")
                 self._connection.execute("PRAGMA busy_timeout = 0")
         except sqlite3.Error as error:
             problem = InputError if read_only else OutputError
@@ -61,10 +67,15 @@ class Sqlite(Database):
             # Padded to a power of two, so that few statements need compiling.
             size = 1 << (len(part) - 1).bit_length()
             statement, before = _translate(sql, size)
-            padding = (None,) * ((size - len(part)) * len(part[0]))
+            padding = (None, *[0] * (len(part[0]) - 1)) * (size - len(part))
             values = (*parameters[:before], *chain.from_iterable(part), *padding)
             result += execute(statement, values + parameters[before:]).fetchall()
         return result
+
+    def many(self, sql: str, *parameters: Any, rows: Rows | None = None) -> list[Any]:
+        """The module gives up the GIL at every row, and a busy crawl is slow to give it back."""
+        parts = self.run(_as_one_value(sql), *parameters, rows=rows)
+        return [row for (part,) in parts for row in orjson.loads(part)]
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -80,16 +91,23 @@ class Sqlite(Database):
         """Copies the log into the database beside the crawl, which would otherwise wait for it."""
         changes = self._connection.total_changes
         is_busy = self._checkpointer and self._checkpointer.is_alive()
-        if changes > self._checkpointed + _CHANGES_PER_CHECKPOINT and not is_busy:
-            self._checkpointed = changes
+        if changes < self._checkpointed + _CHANGES_PER_CHECKPOINT or is_busy:
+            return
+        self._checkpointed = changes
+        if self._logged_bytes > min(max(self._path.stat().st_size // 3, 32 << 20), 512 << 20):
+            # The log starts over only after a copy that no commit has overtaken.
+            self._checkpoint()
+            self._logged_bytes = 0
+            self._fit_cache()
+        else:
             self._checkpointer = Thread(target=self._checkpoint, daemon=True)
             self._checkpointer.start()
-            self._fit_cache()
 
     def _checkpoint(self) -> None:
         # A fault that lasts is met, and reported, by a commit.
         with suppress(sqlite3.Error), closing(sqlite3.connect(self._path)) as connection:
-            connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
+            _, pages, _ = connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
+            self._logged_bytes = pages * _PAGE_SIZE
 
     def _fit_cache(self) -> None:
         """Enough for the hosts and the upper levels of the indexes."""
@@ -123,6 +141,17 @@ class Sqlite(Database):
         if self._checkpointer:
             self._checkpointer.join()
         self._connection.close()
+
+
+@lru_cache(maxsize=128)
+def _as_one_value(select: str) -> str:
+    names = [f"c{n}" for n in range(select.partition(" FROM ")[0].count(",") + 1)]
+    # JSON's own spelling of a real would drop its last digits.
+    values = (f"iif(typeof({c}) = 'real', json(printf('%!.20e', {c})), {c})" for c in names)
+    return (
+        f"WITH found({', '.join(names)}) AS ({select})"
+        f" SELECT json_group_array(json_array({', '.join(values)})) FROM found"
+    )
 
 
 @lru_cache(maxsize=512)

@@ -4,6 +4,7 @@ import struct
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from math import inf
 from typing import Any
 
 import orjson
@@ -55,6 +56,8 @@ class HostChange:
     claimed: int = 0
     fetched: int = 0
     novel: int = 0
+    lead: float = inf
+    """The best rank that has joined its queue; minus infinity after any other change to that."""
 
 
 class Urls:
@@ -73,7 +76,7 @@ class Urls:
     def select(self, rest: str, *parameters: Any, rows: Any = None) -> list[Row]:
         """`rest` goes on from FROM, and calls the table `u`."""
         known = self._loaded.setdefault
-        found = self.db.run(f"{_SELECT} {rest}", *parameters, rows=rows)
+        found = self.db.many(f"{_SELECT} {rest}", *parameters, rows=rows)
         return [known(values[0], Row(*values)) for values in found]
 
     def where_in(self, column: str, values: Iterable[int]) -> list[Row]:
@@ -128,12 +131,15 @@ class Urls:
             self.reranked(row.host)
 
     def reranked(self, host: str) -> None:
-        self.hosts.setdefault(host, HostChange())
+        self.hosts[host].lead = -inf
 
     def _count(self, row: Row, amount: int) -> None:
         state = row.state
         if state == QUEUED:
-            self.hosts[row.host].waiting += amount
+            host = self.hosts[row.host]
+            host.waiting += amount
+            is_newest = amount > 0 and row.id == self.job.urls and row.id in self._new
+            host.lead = min(host.lead, row.rank if is_newest else -inf)
         elif state == CLAIMED:
             self.hosts[row.host].claimed += amount
         if state >= 0:
@@ -176,12 +182,19 @@ class Urls:
                 for name, change in self.hosts.items()
             ],
         )
-        rank = "-hosts.waiting" if self.plan.order.by_size else "q.rank"
+        by_size = self.plan.order.by_size
+        rank = "-hosts.waiting" if by_size else "q.rank"
+        # Most new URLs only join the back of a queue, which then need not be looked at.
         self.db.run(
             f"UPDATE hosts SET (rank, first) = (SELECT {rank}, q.id FROM urls q"
             f" WHERE q.host = hosts.name AND q.state = {QUEUED} ORDER BY q.rank, q.id LIMIT 1)"
-            " FROM ROWS(name text) r WHERE hosts.name = r.name AND hosts.waiting + 0 > 0",
-            rows=[(name,) for name in self.hosts],
+            " FROM ROWS(name text, lead real) r"
+            " WHERE hosts.name = r.name AND coalesce(r.lead < hosts.rank, true)",
+            rows=[
+                (name, -inf if by_size else change.lead)
+                for name, change in self.hosts.items()
+                if change.lead < inf
+            ],
         )
         self.hosts.clear()
 

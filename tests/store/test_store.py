@@ -45,6 +45,9 @@ def check_counters(crawl):
     by_host = Counter((host, state) for host, state, _ in rows)
     for host, waiting, claimed in crawl.db.run("SELECT name, waiting, claimed FROM hosts"):
         assert (waiting, claimed) == (by_host[host, QUEUED], by_host[host, CLAIMED])
+    queued = crawl.db.run("SELECT host, id FROM urls WHERE state = ? ORDER BY rank, id", QUEUED)
+    heads = crawl.db.run("SELECT name, first FROM hosts WHERE first IS NOT NULL")
+    assert dict(heads) == dict(reversed(queued))
 
 
 def test_a_url_is_granted_to_one_worker(replay):
