@@ -142,7 +142,7 @@ class Worker:
     def start(self):
         replay = self._replay
         while start := self.frontier.next(replay.now):
-            assert self.frontier.sending(start.turn, replay.now)
+            assert self.frontier.timetable.sending(start.turn, replay.now)
             replay.requests.append((replay.now, start.url))
             self.flying.append((replay.now + replay.latency(start.url), start))
 
@@ -150,12 +150,12 @@ class Worker:
         now = self._replay.now
         for ends_at, start in self.flying:
             if ends_at <= now:
-                self.frontier.end_turn(start.turn)
+                self.frontier.timetable.end_turn(start.turn)
                 self.frontier.settle(start.host, self._outcome(start.ticket), now)
         self.flying = [flight for flight in self.flying if flight[0] > now]
 
     def next_moments(self):
-        wakes_at = self.frontier.wakes_at()
+        wakes_at = self.frontier.timetable.wakes_at()
         return [ends_at for ends_at, _ in self.flying] + ([wakes_at] if wakes_at else [])
 
     def _outcome(self, ticket):

@@ -57,7 +57,7 @@ class Downloader:
             if visit:
                 visit.request = first
                 if visit.start.turn:
-                    visit.shift.frontier.end_turn(visit.start.turn)
+                    visit.shift.frontier.timetable.end_turn(visit.start.turn)
         if visit:
             result.request = first
         return result
@@ -73,7 +73,7 @@ class Downloader:
             raise IgnoreRequest(f"{request.url} is not an http or https URL")
         shift = visit.shift if visit else self._crawl.worker.shift
         if visit and visit.start.turn:
-            shift.frontier.end_turn(visit.start.turn)
+            shift.frontier.timetable.end_turn(visit.start.turn)
         is_exempt = request.meta.get("dont_obey_robotstxt") or not self._crawl.config.obey_robots
         if not is_exempt and not await shift.checks.allows(url):
             raise IgnoreRequest(f"robots.txt forbids {url}")
@@ -98,11 +98,11 @@ class Downloader:
             response = await self.handlers.download_request_async(request)
             if turn.sent_at is None:
                 # Another handler than ours, which cannot say when it wrote the request.
-                shift.frontier.sending(turn, time.monotonic())
+                shift.frontier.timetable.sending(turn, time.monotonic())
             shift.answered(turn, url, response, visit)
             return response
         finally:
-            shift.frontier.end_turn(turn)
+            shift.frontier.timetable.end_turn(turn)
             if meta["download_handler"] == scheme:
                 del meta["download_handler"]
             elapsed = meta["download_latency"] = time.monotonic() - started

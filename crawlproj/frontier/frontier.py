@@ -5,16 +5,13 @@ it, with a turn at the host's gate. The turn ends with the download. The ticket 
 given back, or set aside and put back for a retry. A batch takes the result to the store.
 
 Invariants:
-- No request starts without a turn, and no turn is given without a lease on the gate.
-- A gate with a delay gives no turn until that long after its last request was written.
+- No request starts without a turn from the timetable.
 - Each ticket leaves through `settle` or `give_back`, once.
 - Only gates that are ready, or nearly, are held; the store keeps all the others.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from heapq import heappop, heappush
-from itertools import count
 
 from crawlproj.frontier.hosts import Gate, Host, Turn
 from crawlproj.frontier.messages import (
@@ -27,16 +24,16 @@ from crawlproj.frontier.messages import (
     Skip,
     Ticket,
 )
-from crawlproj.frontier.politeness import TICKETS_PER_CONNECTION, UNRESOLVED, Pace, Politeness
+from crawlproj.frontier.politeness import TICKETS_PER_CONNECTION, UNRESOLVED, Politeness
 from crawlproj.frontier.robots import Robots
 from crawlproj.frontier.robots_cache import RobotsCache
+from crawlproj.frontier.timetable import Timetable
 from crawlproj.frontier.urls import origin_of, path_of
 
 HORIZON = 0.25
 """Tickets are claimed this long before their gate opens."""
 _LONGEST_HOLD = 5.0
 _MOST_LINKS = 16_000
-_ERRAND = (float("-inf"), 0)
 
 
 @dataclass(slots=True)
@@ -73,17 +70,12 @@ class Frontier:
         self.robots = robots
         self._obey_robots = obey_robots
         self._needs_request = needs_request
-        self._gates: dict[str, Gate] = {}
+        self.timetable = Timetable(politeness)
         self._hosts: dict[str, Host] = {}
-        self._ready: list[tuple[tuple[float, int], int, Gate]] = []
-        self._sleeping: list[tuple[float, int, Gate]] = []
-        self._versions = count(1)
-        self._connections = 0
         self._started = 0
         self._links = 0
         self._in_hand = 0
         """About how many tickets could go now, or are under way."""
-        self._workers = 1
         limit = politeness.connections
         self._window = 1 if limit == 1 else limit * TICKETS_PER_CONNECTION
         self.stopping = False
@@ -95,16 +87,8 @@ class Frontier:
     # Starting
 
     def next(self, now: float) -> Start | Question | None:
-        sleeping, ready = self._sleeping, self._ready
-        while sleeping and sleeping[0][0] <= now:
-            _, version, gate = heappop(sleeping)
-            if version == gate.version:
-                self._schedule(gate)
-        while ready and self._connections < self._politeness.connections:
-            if self.is_crowded and ready[0][0] is not _ERRAND:
-                break
-            _, version, gate = heappop(ready)
-            if version == gate.version and (work := self._take(gate, now)):
+        while gate := self.timetable.next_gate(now, only_errands=self.stopping or self.is_crowded):
+            if work := self._take(gate, now):
                 return work
         return None
 
@@ -113,27 +97,9 @@ class Frontier:
         """Responses that wait for the spider, and links that wait for the store, take memory."""
         return self._started >= 2 * self._politeness.connections or self._links > _MOST_LINKS
 
-    def wakes_at(self) -> float | None:
-        return self._sleeping[0][0] if self._sleeping else None
-
-    def _schedule(self, gate: Gate) -> None:
-        gate.version = next(self._versions)
-        if not gate.leased:
-            return
-        if gate.errands:
-            heappush(self._ready, (_ERRAND, gate.version, gate))
-        elif host := _best_host(gate):
-            first = host.queue[0]
-            heappush(self._ready, ((first.rank, first.id), gate.version, gate))
-
     def _take(self, gate: Gate, now: float) -> Start | Question | None:
-        if gate.errands:
-            if turn := self._turn(gate, now):
-                gate.errands.popleft()(turn)
-                self._schedule(gate)
-            return None
-        host = _best_host(gate)
-        if host is None or self.stopping:
+        host = gate.best_host()
+        if host is None:
             return None
         ticket = host.queue[0]
         url = host.address(ticket)
@@ -142,7 +108,8 @@ class Frontier:
             rules = self.robots.get(origin_of(url), now)
             if gate.name[0] == UNRESOLVED or (rules is None and self._needs_robots(ticket)):
                 host.checks += 1
-                self._schedule(gate)
+                self.timetable.reserve(gate)
+                self.timetable.schedule(gate)
                 return Question(host, ticket, url)
             if isinstance(rules, Exception):
                 start.error = rules
@@ -154,7 +121,7 @@ class Frontier:
                         self.settle(host, Outcome(ticket, skip=Skip.ROBOTS), now)
                         return None
                 gate.vetted = True
-                start.turn = self._turn(gate, now)
+                start.turn = self.timetable.turn(gate, now)
                 if start.turn is None:
                     return None
         self._begin(host)
@@ -166,62 +133,21 @@ class Frontier:
     def _begin(self, host: Host) -> None:
         host.queue.popleft()
         self._started += 1
-        self._schedule(host.gate)
-
-    def _turn(self, gate: Gate, now: float) -> Turn | None:
-        pace = gate.pace
-        most = pace.rule.concurrency // self._workers if self._is_shared(gate) else 0
-        if gate.starting or gate.connections >= (most or pace.rule.concurrency):
-            return None
-        if pace.ready_at > now:
-            heappush(self._sleeping, (pace.ready_at, gate.version, gate))
-            return None
-        gate.connections += 1
-        gate.starting = pace.delay > 0
-        self._connections += 1
-        return Turn(gate)
-
-    def _is_shared(self, gate: Gate) -> bool:
-        return not gate.pace.delay and 1 < self._workers <= gate.pace.rule.concurrency
+        self.timetable.schedule(host.gate)
 
     def ask_turn(self, gate_name: str, host: str, errand: Callable[[Turn], None]) -> Gate:
         """Have `errand` called when the gate lets a request without a ticket through."""
-        gate = self._gate(gate_name, host)
+        gate = self.timetable.gate(gate_name, host)
         gate.errands.append(errand)
-        self._schedule(gate)
+        self.timetable.unreserve(gate)
+        self.timetable.schedule(gate)
         if not gate.leased:
             self.needs_store_at = 0.0
         return gate
 
-    # During the request
-
-    def sending(self, turn: Turn, now: float) -> bool:
-        """False if the gate has closed while the connection was being made."""
-        gate = turn.gate
-        if now < gate.pace.paused_until or not gate.leased:
-            return False
-        turn.sent_at = now
-        gate.pace.sent(now)
-        if gate.starting:
-            gate.starting = False
-            self._schedule(gate)
-        return True
-
-    def end_turn(self, turn: Turn) -> None:
-        if not turn.over:
-            turn.over = True
-            gate = turn.gate
-            gate.starting = gate.starting and turn.sent_at is not None
-            gate.connections -= 1
-            self._connections -= 1
-            self._schedule(gate)
-
     def pause(self, gate: Gate, seconds: float | None, now: float) -> None:
         gate.pace.pause(seconds, now)
         self.needs_store_at = 0.0
-
-    def gates(self) -> list[Gate]:
-        return list(self._gates.values())
 
     def host(self, name: str) -> Host | None:
         return self._hosts.get(name)
@@ -232,7 +158,7 @@ class Frontier:
         """Also says whether the file slows the crawl."""
         self.outgoing.robots.append(file)
         rules = self.robots.add(file)
-        gate = self._gates.get(gate_name)
+        gate = self.timetable.gates.get(gate_name)
         slower = bool(gate and self._obey_robots and gate.pace.ask_for(rules.delay, now))
         if slower:
             self.needs_store_at = 0.0
@@ -247,9 +173,10 @@ class Frontier:
     def resume(self, host: Host, now: float) -> None:
         """One of the host's checks is over."""
         host.checks -= 1
+        self.timetable.unreserve(host.gate)
         if host.is_resting(now):
             self._give_back_queue(host)
-        self._schedule(host.gate)
+        self.timetable.schedule(host.gate)
 
     # Ending
 
@@ -277,7 +204,7 @@ class Frontier:
         else:
             host.queue.appendleft(ticket)
             host.gate.load += 1
-            self._schedule(host.gate)
+            self.timetable.schedule(host.gate)
 
     def give_back(self, host: Host, ticket: Ticket) -> None:
         self.outgoing.returned.append(ticket)
@@ -295,7 +222,7 @@ class Frontier:
         """Everything since the last batch. Hosts and gates with nothing left are let go."""
         self._in_hand = 0
         batch = self.outgoing
-        for gate in list(self._gates.values()):
+        for gate in list(self.timetable.gates.values()):
             pace = gate.pace
             for host in list(gate.hosts):
                 unusable = pace.ready_at > now + _LONGEST_HOLD or not gate.leased
@@ -319,7 +246,7 @@ class Frontier:
                     self._in_hand += min(gate.load, most)
             else:
                 gate.leased = False
-                del self._gates[gate.name]
+                del self.timetable.gates[gate.name]
         batch.want = 0 if leaving or self.stopping else max(0, self._window - self._in_hand)
         batch.known_robots = self.robots
         batch.leaving = leaving
@@ -329,7 +256,7 @@ class Frontier:
 
     def _report(self, gate: Gate, held: bool, now: float) -> None:
         pace = gate.pace
-        shared = gate.vetted and self._is_shared(gate)
+        shared = gate.vetted and self.timetable.is_shared(gate)
         # While the lease lasts, the store needs only what a successor could not work out.
         news = (pace.delay, pace.paused_until, shared)
         if news != gate.reported or not held:
@@ -339,13 +266,13 @@ class Frontier:
             self.outgoing.gates.append(info)
 
     def accept(self, grant: Grant) -> None:
-        self._workers = grant.workers
+        self.timetable.workers = grant.workers
         self._in_hand += len(grant.tickets)
         for file in grant.robots:
             self.robots.add(file)
         for info in grant.hosts:
             if info.name not in self._hosts:
-                gate = self._gate(info.gate, info.name)
+                gate = self.timetable.gate(info.gate, info.name)
                 self._hosts[info.name] = host = Host(info, gate)
                 gate.hosts.append(host)
         for ticket in grant.tickets:
@@ -358,24 +285,17 @@ class Frontier:
                 host.queue.append(ticket)
                 host.gate.load += 1
         for lease in grant.gates:
-            gate = self._gates.get(lease.name) or self._gate(lease.name, lease.name)
+            gate = self.timetable.gates.get(lease.name) or self.timetable.gate(
+                lease.name, lease.name
+            )
             gate.leased = lease.held
             gate.vetted = gate.vetted or lease.shared
             gate.pace.adopt(lease.state, lease.ready_at)
-        for gate in {self._gates[news.name] for news in grant.gates} | {
-            self._hosts[info.name].gate for info in grant.hosts
-        }:
-            self._schedule(gate)
+            self.timetable.schedule(gate)
+        for gate in {self._hosts[info.name].gate for info in grant.hosts}:
+            self.timetable.schedule(gate)
         if grant.more:
             self.needs_store_at = 0.0
-
-    def _gate(self, name: str, host: str) -> Gate:
-        rule = self._politeness.rule_for(host)
-        gate = self._gates.get(name)
-        if gate is None:
-            gate = self._gates[name] = Gate(name, Pace(self._politeness, rule))
-        gate.pace.obey(rule)
-        return gate
 
     def _most_tickets(self, gate: Gate) -> int:
         return min(self._politeness.most_tickets(gate.pace.rule, gate.pace.state), self._window)
@@ -384,16 +304,6 @@ class Frontier:
 def names_sitemaps(ticket: Ticket) -> bool:
     """Whether the ticket stands for the sitemaps that a robots.txt names."""
     return "sitemap" in ticket.extra and ticket.url.endswith("/robots.txt")
-
-
-def _best_host(gate: Gate) -> Host | None:
-    best = None
-    for host in gate.hosts:
-        if host.queue and not host.checks:
-            first = host.queue[0]
-            if best is None or (first.rank, first.id) < (best.queue[0].rank, best.queue[0].id):
-                best = host
-    return best
 
 
 def _copy(info: HostInfo) -> HostInfo:

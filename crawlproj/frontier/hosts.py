@@ -25,12 +25,21 @@ class Gate:
     starting: bool = False
     """A request has its turn but is not written yet, so the gap has not begun."""
     version: int = 0
-    """Only its latest entry in the frontier's heaps counts."""
+    """Only its latest entry in the timetable's heaps counts."""
     load: int = 0
     """Tickets that are queued or started, but not those that wait for a retry."""
     vetted: bool = False
     """A page was let through, so a Crawl-delay would be known by now."""
     reported: tuple[object, ...] = ()
+
+    def best_host(self) -> "Host | None":
+        best = None
+        for host in self.hosts:
+            if host.queue and not host.checks:
+                first = host.queue[0]
+                if best is None or (first.rank, first.id) < (best.queue[0].rank, best.queue[0].id):
+                    best = host
+        return best
 
 
 @dataclass(slots=True, eq=False)

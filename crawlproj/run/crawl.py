@@ -105,6 +105,7 @@ class Crawl:
                 per_level=options.max_per_level,
             ),
             traps=options.traps,
+            workers=options.workers,
             patience=config.patience,
             judge=self.territory.judge_stored,
             leftovers=self._leftovers if self.earlier else None,

@@ -138,7 +138,7 @@ class Shift:
         future: asyncio.Future[Turn] = asyncio.get_running_loop().create_future()
 
         def grant(turn: Turn) -> None:
-            self.frontier.end_turn(turn) if future.done() else future.set_result(turn)
+            self.frontier.timetable.end_turn(turn) if future.done() else future.set_result(turn)
 
         gate = self.frontier.ask_turn(gate_name, host, grant)
         self._waiting.add(future)
@@ -163,7 +163,7 @@ class Shift:
 
     def sending(self, turn: Turn) -> None:
         now, starting = time.monotonic(), turn.gate.starting
-        if now >= self.safe_until or not self.frontier.sending(turn, now):
+        if now >= self.safe_until or not self.frontier.timetable.sending(turn, now):
             raise Postponed("the gate has closed")
         if starting and turn.gate.pace.rule.concurrency > 1:
             self._nudge()

@@ -75,7 +75,7 @@ class Worker:
 
     def _set_timers(self) -> None:
         frontier, now = self.shift.frontier, time.monotonic()
-        wake_at = frontier.wakes_at()
+        wake_at = frontier.timetable.wakes_at()
         if wake_at is not None and not now < self._wake_at <= wake_at:
             self._wake_at = wake_at
             # The loop's timers are rounded to milliseconds, and must not ring early.

@@ -141,7 +141,9 @@ class SiteSpider(CrawlSpider):
             yield reading.record
         elif not self.has_callbacks:
             # Where a yield would lead, without its task and its seven generators.
-            await self.crawler.engine.scraper.start_itemproc_async(reading.record, response=response)
+            await self.crawler.engine.scraper.start_itemproc_async(
+                reading.record, response=response
+            )
         if self._callbacks:
             async for output in self._callbacks.on_response(visit, response):
                 yield output

@@ -49,7 +49,7 @@ class Claim:
 
     def fill(self) -> Grant:
         job, grant, batch = self._urls.job, self.grant, self._batch
-        want = batch.want
+        want = min(batch.want, self._fair_share())
         if self._limits.pages:
             want = min(want, self._limits.pages - job["pages"] - job["failed"] - job["claimed"])
         rows = self._within_levels(self._choose())[:want] if want > 0 and job["queued"] else []
@@ -66,6 +66,12 @@ class Claim:
         self._add_robots(list(hosts))
         self._urls.flush_hosts()
         return grant
+
+    def _fair_share(self) -> int:
+        """One worker must not hoard a short queue while the others stand idle."""
+        job, plan = self._urls.job, self._urls.plan
+        share = (job["queued"] + job["claimed"]) // max(plan.workers, len(job.workers))
+        return max(share, plan.politeness.connections) - sum(self._batch.load.values())
 
     def _choose(self) -> list[Row]:
         """The best queued URLs of the best hosts, best first."""

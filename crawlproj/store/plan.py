@@ -24,6 +24,8 @@ class Plan:
     politeness: Politeness = field(default_factory=Politeness)
     limits: Limits = field(default_factory=Limits)
     traps: bool = True
+    workers: int = 1
+    """How many there are at least, once all have joined."""
     patience: float = 600.0
     """How long a crawl with nothing else to do waits for a host."""
     judge: Callable[[str, Extra, str | None], Skip | None] = lambda url, extra, reason: None

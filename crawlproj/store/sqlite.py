@@ -22,7 +22,7 @@ _PAGE_SIZE = 4096
 _LOCK_POLL = 0.002
 
 # Without an adapter, the module searches for one each time, and a NULL costs as much as 15 numbers.
-sqlite3.register_adapter(type(None), {}.get)
+sqlite3.register_adapter(type(None), dict[None, None]().get)
 
 
 class Sqlite(Database):

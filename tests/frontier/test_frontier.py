@@ -53,7 +53,7 @@ def grant(frontier, *tickets, workers=1, **terms):
 
 
 def finish(frontier, start, now):
-    frontier.end_turn(start.turn)
+    frontier.timetable.end_turn(start.turn)
     frontier.settle(start.host, Outcome(start.ticket), now)
 
 
@@ -69,9 +69,9 @@ def test_the_gap_counts_from_when_the_request_is_written():
     grant(frontier, ticket("a/1"), ticket("a/2"))
     first = frontier.next(0)
     assert frontier.next(5) is None
-    assert frontier.sending(first.turn, 5)
+    assert frontier.timetable.sending(first.turn, 5)
     assert frontier.next(5.9) is None
-    assert frontier.wakes_at() == 6
+    assert frontier.timetable.wakes_at() == 6
     assert frontier.next(6).url == "http://a/2"
 
 
@@ -80,7 +80,7 @@ def test_a_pause_stops_a_request_whose_connection_is_being_made():
     grant(frontier, ticket("a/1"), ticket("a/2"))
     refused, connecting = frontier.next(0), frontier.next(0)
     frontier.pause(refused.turn.gate, 2, 0)
-    assert not frontier.sending(connecting.turn, 1)
+    assert not frontier.timetable.sending(connecting.turn, 1)
 
 
 def test_a_host_with_a_long_pause_goes_back_to_the_store():
@@ -92,7 +92,7 @@ def test_a_host_with_a_long_pause_goes_back_to_the_store():
     batch = frontier.take_batch(0)
     assert batch.returned == [waiting]
     assert [(gate.held, gate.ready_at) for gate in batch.gates] == [(False, 60)]
-    assert frontier.gates() == []
+    assert frontier.timetable.gates == {}
 
 
 def test_a_pause_is_reported_even_after_the_lease_has_gone():
@@ -139,7 +139,7 @@ def test_an_errand_waits_for_the_lease_and_then_goes_before_tickets():
     assert "a" in frontier.take_batch(0).load
     grant(frontier, ticket("a/1"))
     assert frontier.next(0) is None
-    frontier.end_turn(*turns)
+    frontier.timetable.end_turn(*turns)
     assert frontier.next(0).url == "http://a/1"
 
 
@@ -207,7 +207,7 @@ class Invariants(RuleBasedStateMachine):
     @rule(number=any_one)
     def write(self, number):
         turn, _ = self.turns[number % len(self.turns)]
-        if turn.sent_at is None and self.frontier.sending(turn, self.now):
+        if turn.sent_at is None and self.frontier.timetable.sending(turn, self.now):
             assert turn.gate.name in self.held
             assert self.now >= self.not_before[turn.gate.name]
             self.not_before[turn.gate.name] = self.now + self.delay
@@ -221,7 +221,7 @@ class Invariants(RuleBasedStateMachine):
             self.frontier.pause(turn.gate, pause, self.now)
             name = turn.gate.name
             self.not_before[name] = max(self.not_before[name], self.now + pause)
-        self.frontier.end_turn(turn)
+        self.frontier.timetable.end_turn(turn)
         if start and (retry or turn.sent_at is None):
             self.frontier.set_aside(start.host, self.now)
             self.frontier.put_back(start.host, start.ticket, self.now)
@@ -237,7 +237,7 @@ class Invariants(RuleBasedStateMachine):
             self.stored[info.name] = GateInfo(info.name, info.state, ready_at, True)
             if not info.held:
                 self.held.discard(info.name)
-        for gate in self.frontier.gates():
+        for gate in self.frontier.timetable.gates.values():
             if gate.pace.ready_at > self.now + 30:
                 assert not any(host.queue for host in gate.hosts)
 
@@ -252,7 +252,7 @@ class Invariants(RuleBasedStateMachine):
         if not hasattr(self, "frontier"):
             return
         for _ in range(200):
-            gates = sorted(gate.name for gate in self.frontier.gates())
+            gates = sorted(gate.name for gate in self.frontier.timetable.gates.values())
             if not gates:
                 break
             self.held |= set(gates)
@@ -261,7 +261,7 @@ class Invariants(RuleBasedStateMachine):
             while self.turns:
                 self.end(0, pause=0, retry=False)
             self.exchange()
-        assert self.frontier.gates() == []
+        assert self.frontier.timetable.gates == {}
         assert sorted(each.id for each in self.left) == [each.id for each in self.granted]
 
 

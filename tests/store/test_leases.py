@@ -26,7 +26,7 @@ def next_request(crawl, *workers):
 
 
 def gate_of(worker):
-    (gate,) = worker.frontier.gates()
+    (gate,) = worker.frontier.timetable.gates.values()
     return gate
 
 

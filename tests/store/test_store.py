@@ -73,7 +73,7 @@ def test_a_ticket_that_is_given_back_keeps_its_attempts(replay):
     worker.commit()
     start = worker.frontier.next(crawl.now)
     start.ticket.attempts = 2
-    worker.frontier.end_turn(start.turn)
+    worker.frontier.timetable.end_turn(start.turn)
     worker.frontier.set_aside(start.host, crawl.now)
     worker.frontier.give_back(start.host, start.ticket)
     assert [(t.url, t.attempts) for t in worker.commit().tickets] == [(*urls("A"), 2)]
