@@ -53,9 +53,9 @@ class Timetable:
             _, version, gate = heappop(sleeping)
             if version == gate.version:
                 self.schedule(gate)
-        only_errands = only_errands or self._connections + len(self._reserved) >= limit
         while ready and self._connections < limit:
-            if only_errands and ready[0][0] is not _ERRAND:
+            is_full = only_errands or self._connections + len(self._reserved) >= limit
+            if is_full and ready[0][0] is not _ERRAND:
                 break
             _, version, gate = heappop(ready)
             if version != gate.version:

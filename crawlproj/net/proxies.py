@@ -171,10 +171,6 @@ class ProxyPool:
             self._states.mark_dead(self._labels[url], _given(now))
             self._find_next_revival()
 
-    def next_revival(self) -> float | None:
-        """When the first rest ends, on the clock of `now`. None if no proxy is resting."""
-        return self._next_revival
-
     def label(self, url: str) -> str:
         """The proxy's name in logs and messages."""
         return self._labels.get(url) or _LOGIN.sub("", url)

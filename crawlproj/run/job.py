@@ -32,7 +32,7 @@ def identity_of(spider: str, options: Options, territory: Territory) -> dict[str
     """What a job cannot change once it has records."""
     seeds = territory.first or "none"
     if territory.count > 1:
-        seeds = f"{territory.count} URLs (checksum {territory.digest % 2**64:016x})"
+        seeds = f"{territory.count:,} URLs (checksum {territory.digest % 2**64:016x})"
     fixed = {"seed": seeds, "scope": options.scope, "order": options.order, "spider": spider}
     return fixed | options.extraction() | ({"warc": "yes"} if options.warc else {})
 

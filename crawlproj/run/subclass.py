@@ -61,8 +61,10 @@ def has_callbacks(spider: CrawlSpider, base: type[Spider]) -> bool:
     # A rule's process_request may give a request a callback.
     if any(r.callback or r.errback or r.process_request is not _NO_FILTER for r in spider.rules):
         return True
-    if overrides(spider, base, "parse"):
-        raise InputError(f"Nothing calls {type(spider).__name__}.parse. Name it parse_page.")
+    for name, method in inspect.getmembers(type(spider), inspect.isfunction):
+        is_meant_as_one = name == "parse" or (name.startswith("parse") and not hasattr(base, name))
+        if is_meant_as_one and method is not getattr(base, name, None):
+            raise InputError(f"Nothing calls {type(spider).__name__}.{name}. Name it parse_page.")
     return False
 
 

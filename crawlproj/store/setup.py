@@ -65,9 +65,9 @@ def _start_afresh(urls: Urls, fresh: JobState) -> None:
 def _check_identity(stored: dict[str, str], given: dict[str, str]) -> None:
     for name in {**stored, **given}:
         if stored.get(name) != given.get(name):
-            was = f"{name}={stored[name]}" if name in stored else f"no {name}"
+            was, now = (f"{name}={d[name]}" if name in d else f"no {name}" for d in (stored, given))
             raise InputError(
-                f"this job was started with {was}, which cannot change."
+                f"this job was started with {was}, which cannot change to {now}."
                 " Use another JOBDIR (or job) for a different crawl."
             )
 

@@ -263,6 +263,8 @@ def test_habits_from_plain_scrapy_that_do_nothing_here_are_pointed_out(serve, cr
                 yield {}
     """
     assert "parse_page" in crawl(site.url, spider=spider_file(crawl, source), code=2).stderr
+    misspelt = spider_file(crawl, source.replace("def parse", "def parse_pages"))
+    assert "Nothing calls Mine.parse_pages" in crawl(site.url, spider=misspelt, code=2).stderr
     renamed = spider_file(crawl, source.replace("def parse", "def parse_page"))
     assert "allowed_domains has no effect" in crawl(site.url, spider=renamed).stderr
 

@@ -64,6 +64,20 @@ def test_the_best_ticket_of_the_hosts_that_may_go_is_first():
     assert started == ["http://a/1", "http://c/1", "http://b/1"]
 
 
+def test_a_page_goes_before_the_robots_files_of_hosts_further_back():
+    frontier, turns = frontier_with(connections=2, robots=True), []
+    grant(frontier, *(ticket(f"{host}/1") for host in "abcd"))
+    first, second = iter(lambda: frontier.next(0), None)
+    assert (first.url, second.url) == ("http://a/1", "http://b/1")
+    frontier.ask_turn("a", "a", turns.append)
+    assert frontier.next(0) is None
+    frontier.timetable.end_turn(*turns)
+    frontier.learn_robots(RobotsFile("http://a", b"", 0), "a", 0)
+    frontier.resume(first.host, 0)
+    assert frontier.next(0).turn.gate.name == "a"
+    assert frontier.next(0) is None
+
+
 def test_the_gap_counts_from_when_the_request_is_written():
     frontier = frontier_with(delay=1, concurrency=2)
     grant(frontier, ticket("a/1"), ticket("a/2"))

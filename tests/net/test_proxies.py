@@ -95,13 +95,12 @@ def test_a_failing_proxy_rests_longer_each_time_until_it_works():
     for longest in (10, 20, 40, 40):
         for _ in range(5):
             pool.failed(url, now)
-        assert longest / 2 <= pool.next_revival() - now <= longest
-        now = pool.next_revival()
-        assert pool.choose(now - 0.01) is None
-        assert (pool.choose(now), pool.next_revival()) == (url, None)
+        assert pool.choose(now + longest / 2 - 0.01) is None
+        now += longest
+        assert pool.choose(now) == url
     pool.succeeded(url)
     pool.failed(url, now)
-    assert pool.next_revival() <= now + 10
+    assert (pool.choose(now + 4.99), pool.choose(now + 10)) == (None, url)
 
 
 def test_logins_on_one_gateway_are_separate_and_never_logged(caplog):

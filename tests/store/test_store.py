@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
@@ -57,6 +58,12 @@ def test_a_url_is_granted_to_one_worker(replay):
     assert [granted(worker) for worker in workers] == [[seed] for seed in seeds] + [[]]
     assert [granted(worker) for worker in workers] == [[]] * 4
     check_counters(crawl)
+
+
+def test_the_first_worker_leaves_a_share_for_one_that_has_yet_to_join(replay):
+    seeds = [f"http://site{n}.test/" for n in range(20)]
+    crawl = replay(Web(seeds, {}), replace(plan_for(connections=4), workers=2))
+    assert [granted(crawl.join(number)) for number in range(2)] == [seeds[:10], seeds[10:]]
 
 
 def test_a_ticket_names_where_its_url_was_first_found(replay):
