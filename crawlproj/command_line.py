@@ -10,9 +10,9 @@ from scrapy.commands import BaseRunSpiderCommand
 from scrapy.exceptions import UsageError
 from scrapy.settings import BaseSettings
 
-from crawlproj.console import Console
 from crawlproj.errors import InputError
-from crawlproj.options import ARGUMENTS, parse_options
+from crawlproj.inputs.options import ARGUMENTS, parse_options
+from crawlproj.outputs.console import Console
 from crawlproj.run.processes import fork_early
 
 

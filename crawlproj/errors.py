@@ -38,3 +38,7 @@ class OutputError(Exception):
 
 class CrawlFailed(Exception):
     """The crawl cannot go on for now. The message is one line."""
+
+
+def exit_code_for(failure: BaseException) -> int:
+    return 2 if isinstance(failure, InputError) else 1

@@ -8,11 +8,11 @@ import sys
 from types import FrameType
 from typing import Any
 
-from scrapy import Spider
+from scrapy import Spider, signals
 from scrapy.crawler import Crawler, CrawlerProcessBase
 
-from crawlproj.console import Console
-from crawlproj.errors import InputError
+from crawlproj.errors import exit_code_for
+from crawlproj.outputs.console import Console
 from crawlproj.run.crawl import EXPECTED_ERRORS, Crawl
 from crawlproj.run.ending import how_to_resume
 from crawlproj.run.processes import is_helper
@@ -38,17 +38,23 @@ def run_site_spider(
     # The store's thread waits this long for the GIL after each statement, with the lock held.
     sys.setswitchinterval(0.0005)
     running: Any = process.crawl(crawler, **arguments)
+    # Scrapy makes a dozen async generators a page. The loop would list each, to close it at exit.
+    crawler.signals.connect(_stop_listing_generators, signals.engine_started)
     process.start(install_signal_handlers=False)
     error = running.exception() if isinstance(running, asyncio.Future) else None
     if isinstance(error, EXPECTED_ERRORS):
         if not is_helper():
             Console().print(f"Error: {error}")
-        return 2 if isinstance(error, InputError) else 1
+        return exit_code_for(error)
     if error:
         raise error
     gc.freeze()  # Spares the exit a last collection.
     crawl = _crawl(crawler)
     return crawl.exit_code if crawl else 1
+
+
+def _stop_listing_generators() -> None:
+    sys.set_asyncgen_hooks(firstiter=None)
 
 
 def _crawl(crawler: Crawler) -> Crawl | None:

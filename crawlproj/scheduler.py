@@ -1,6 +1,5 @@
 """Scrapy's view of the frontier. A Request is built only for a URL that is about to be fetched."""
 
-import sys
 from itertools import count
 from typing import Self
 
@@ -28,8 +27,6 @@ class Scheduler(BaseScheduler):
         return cls(crawler)
 
     def open(self, spider: Spider) -> None:
-        # Scrapy makes a dozen async generators a page. The loop lists each, to close it at exit.
-        sys.set_asyncgen_hooks(firstiter=None)
         self._crawl.start(self._wake_engine)
 
     def close(self, reason: str) -> Deferred[None]:

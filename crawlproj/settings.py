@@ -68,6 +68,6 @@ SITE_SPIDER_COMPONENTS = {
         "scrapy.extensions.logstats.LogStats": 0,
         "scrapy.extensions.memusage.MemoryUsage": 0,
     },
-    "LOG_FORMATTER": "crawlproj.logs.LogFormatter",
+    "LOG_FORMATTER": "crawlproj.outputs.logs.LogFormatter",
     "WARN_ON_GENERATOR_RETURN_VALUE": False,
 }

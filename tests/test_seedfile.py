@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crawlproj.errors import InputError
-from crawlproj.seedfile import read_seed_file
+from crawlproj.inputs.seedfile import read_seed_file
 
 A, B = "https://example.org/a", "https://example.org/b"
 

@@ -5,9 +5,9 @@ import argparse
 from scrapy.commands import crawl
 
 from crawlproj import command_line
+from crawlproj.inputs.options import suggestion
+from crawlproj.inputs.seeds import without_login
 from crawlproj.launch import is_site_spider, run_site_spider
-from crawlproj.options import suggestion
-from crawlproj.seeds import without_login
 
 _HOW = "To crawl a URL: crawl site -a seed=URL"
 

@@ -5,33 +5,13 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-import frostwork
-
 from crawlproj.content.tags import skim
+from crawlproj.frontier.urls import resolve
 
-_EMBEDS = (
-    *(f"{tag}::attr(src)" for tag in ("img", "script", "source", "video", "audio", "track")),
-    *(f"link[rel~={rel} i]::attr(href)" for rel in ("stylesheet", "icon", "preload")),
-    "embed::attr(src)",
-    "video::attr(poster)",
-    "object::attr(data)",
-)
 _REFRESH = re.compile(
     r"""\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.*))""", re.I | re.S
 )
-_CSS_REFERENCE = re.compile(
-    r"""url\(\s*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"'()]+))\s*\)|@import\s*(?:"([^"\n]*)"|'([^'\n]*)')""",
-    re.IGNORECASE,
-)
-_SIZE_DIRECTIVE = re.compile(r"max-[\w-]+\s*:\s*[\w-]+")
-_SRCSET_URL = re.compile(r"[\s,]*(\S*[^\s,])(?:,+\s|\s[^,]*|,*$)")
-_ASSETS = (
-    frostwork.Page()
-    .field_all("embeds", ", ".join(_EMBEDS))
-    .field_all("srcsets", "img::attr(srcset), source::attr(srcset)")
-    .field_all("sheets", "style::text")
-    .field_all("styles", "[style*=url]::attr(style)")
-)
+_SIZE_DIRECTIVE = re.compile(r"(?<![\w-])max-[\w-]++\s*+:\s*+[\w-]+")
 _TARGET = {"a": "href", "area": "href", "frame": "src", "iframe": "src"}
 
 
@@ -49,19 +29,25 @@ class Page:
     canonical: str | None = None
     robots: list[str] = field(default_factory=list)
 
+    def base_url(self, url: str, codec: str = "utf-8") -> str:
+        return (self.base and resolve(self.base, url, codec)) or url
 
-def read_page(html: bytes) -> Page:
-    """`html` is UTF-8, whatever it declares."""
+
+def read_page(html: bytes, agent: str = "robots") -> Page:
+    """`html` is UTF-8, whatever it declares. Meta tags for `agent` count as robots tags too."""
     page, said = Page(), dict[str, str]()
     links, uncredited = page.links, []
-    templates = drawings = 0
+    drawings = 0
+    templates: list[bool] = []  # Whether each open one is hidden, as all but shadow roots are.
     for (name, attributes, text), hrefs in skim(html):
-        if name.endswith("template"):
-            templates = max(0, templates + (1 if name == "template" else -1))
-        elif templates:
+        if name == "template":
+            templates.append(templates[-1:] == [True] or "shadowrootmode" not in attributes)
+        elif name == "/template":
+            del templates[-1:]
+        if templates and templates[-1]:
             continue
-        elif name == "meta":
-            _read_meta(attributes, said, page)
+        if name == "meta":
+            _read_meta(attributes, agent, said, page)
         elif name == "link":
             relations = attributes.get("rel", "").lower().split()
             if "canonical" in relations and "href" in attributes:
@@ -81,8 +67,7 @@ def read_page(html: bytes) -> Page:
             said.setdefault("base", attributes["href"])
         elif name.endswith("svg"):
             drawings = max(0, drawings + (1 if name == "svg" else -1))
-        if not templates:
-            links += hrefs
+        links += hrefs
     if uncredited:
         credited = Counter(map(_without_fragment, links))
         credited.subtract(map(_without_fragment, uncredited))
@@ -96,13 +81,13 @@ def read_page(html: bytes) -> Page:
     return page
 
 
-def _read_meta(attributes: Mapping[str, str], said: dict[str, str], page: Page) -> None:
+def _read_meta(attributes: Mapping[str, str], agent: str, said: dict[str, str], page: Page) -> None:
     if (content := attributes.get("content")) is None:
         return
     name = attributes.get("name", "").lower()
     if name == "description":
         said.setdefault(name, content)
-    elif name in ("robots", "crawlproj"):
+    elif name in ("robots", agent):
         page.robots.append(content)
     elif attributes.get("http-equiv", "").lower() == "refresh":
         said.setdefault("refresh", content)
@@ -115,21 +100,6 @@ def _without_fragment(reference: str) -> str:
 def _tidy(text: str | None) -> str | None:
     """Split as bytes, so that a no-break space is kept, as a browser keeps it."""
     return (b" ".join(text.encode().split()).decode() or None) if text else None
-
-
-def page_assets(html: bytes) -> list[str]:
-    """The images, style sheets, scripts and media that a page loads."""
-    found = _ASSETS.extract(html, "utf-8").to_dict()
-    return [
-        *filter(None, found["embeds"]),
-        *(url for srcset in found["srcsets"] for url in _SRCSET_URL.findall(srcset)),
-        *(url for css in found["sheets"] + found["styles"] for url in sheet_assets(css)),
-    ]
-
-
-def sheet_assets(css: str) -> list[str]:
-    references = ("".join(groups) for groups in _CSS_REFERENCE.findall(css))
-    return [reference for reference in references if reference and reference[0] != "#"]
 
 
 def directives(values: list[str], agent: str) -> set[str]:

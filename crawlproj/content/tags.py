@@ -23,8 +23,8 @@ _EQUALS = rf"[{_SPACE}]*+=[{_SPACE}]*+"
 _VALUE = rf"""(?>"[^"]*+"?|'[^']*+'?|[^{_SPACE}>]*+)"""
 _ATTRIBUTE = rf"{_NAME}(?:{_EQUALS}{_VALUE})?+"
 _REST = rf"(?:{_GAP}{_ATTRIBUTE})*+{_GAP}"
-_OPEN = rf"{_REST}>(?<!/>)"
-"""XHTML closes a script or title with a slash, and honouring that in HTML too loses no link."""
+_OPEN = rf"(?:{_GAP}{_ATTRIBUTE})*+(?:>|{_GAP}(?<!/)>)"
+"""The rest of a tag that does not close itself. Sites write `<script/>` in XHTML and HTML alike."""
 
 
 def _raw_text(name: str) -> str:
@@ -37,22 +37,26 @@ def _reference(stops: str) -> str:
 
 
 # Within "<!--", a script may write out another whole script without ending itself.
-_UNTIL_SHIFT = rf"(?!-->|</script{_NAME_ENDS})"
+_COMMENTED = rf"(?:[^<-]++|(?!-->|</script{_NAME_ENDS}).)"
 _SCRIPT = rf"""(?:
     [^<]++
-  | <!(?=--) (?:{_UNTIL_SHIFT} (?:<script{_NAME_ENDS} (?:{_UNTIL_SHIFT}.)*+ (?:</script)?+ | .))*+
+  | <!(?=--) (?: <script{_NAME_ENDS} {_COMMENTED}*+ (?:</script)?+ | {_COMMENTED} )*+
   | <(?!/script{_NAME_ENDS})
 )*+"""
+_BEFORE_WORD = rf"""{_EQUALS}["']?[^"'>]{{0,200}}?"""
 _TELLING = (
-    rf"""(?:name|rel|http-equiv){_EQUALS}["']?[^"'>]{{0,200}}?"""
-    "(?:description|robots|crawlproj|refresh|canonical|next|nofollow|&)"
+    f"(?:name|rel|http-equiv){_BEFORE_WORD}(?:description|robots|refresh|canonical|next|nofollow|&)"
+    f"|content{_BEFORE_WORD}no(?:index|follow|ne)"
 )
 """An attribute for which an `a`, `link` or `meta` is worth a closer look."""
 _SOMETIMES_KEPT = "a|link|meta"
-_KEPT = "area|frame|base|html|/?template|/?svg"
+_KEPT = "area|frame|base|html"
+_KEPT_IF_OPEN = "/?template|/?svg"
 _KEPT_RAW = ("title", "iframe")
 _RAW = ("style", "textarea", "xmp", "noembed", "noframes")
-_NOTABLE = "|".join((_SOMETIMES_KEPT, _KEPT, *_KEPT_RAW, *_RAW, "script", "plaintext"))
+_NOTABLE = "|".join(
+    (_SOMETIMES_KEPT, _KEPT, _KEPT_IF_OPEN, *_KEPT_RAW, *_RAW, "script", "plaintext")
+)
 _ANY_TAG = rf"/?[a-z][^{_SPACE}/>]*+ {_REST}"
 
 # A run of other tags, and then one token: an href (group 1), a tag to keep (group 2) or the rest.
@@ -67,6 +71,7 @@ _SKIM = pcre2.compile(
             ) (?:{_GAP} (?!{_TELLING}) {_ATTRIBUTE})*+ {_GAP} >
       | (   {"|".join(map(_raw_text, _KEPT_RAW))}
           | (?:{_KEPT}|iframe){_NAME_ENDS} {_REST} >
+          | (?:{_KEPT_IF_OPEN}){_NAME_ENDS} {_OPEN}
           | (?:{_SOMETIMES_KEPT}){_NAME_ENDS} (?:{_GAP} (?!{_TELLING}) {_ATTRIBUTE})*+
                 {_GAP} {_ATTRIBUTE} {_REST} >
         )

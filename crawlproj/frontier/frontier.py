@@ -24,14 +24,12 @@ from crawlproj.frontier.messages import (
     Skip,
     Ticket,
 )
-from crawlproj.frontier.politeness import TICKETS_PER_CONNECTION, UNRESOLVED, Politeness
+from crawlproj.frontier.politeness import HORIZON, TICKETS_PER_CONNECTION, UNRESOLVED, Politeness
 from crawlproj.frontier.robots import Robots
 from crawlproj.frontier.robots_cache import RobotsCache
 from crawlproj.frontier.timetable import Timetable
 from crawlproj.frontier.urls import origin_of, path_of
 
-HORIZON = 0.25
-"""Tickets are claimed this long before their gate opens."""
 _LONGEST_HOLD = 5.0
 _MOST_LINKS = 16_000
 
@@ -108,7 +106,8 @@ class Frontier:
             rules = self.robots.get(origin_of(url), now)
             if gate.name[0] == UNRESOLVED or (rules is None and self._needs_robots(ticket)):
                 host.checks += 1
-                self.timetable.reserve(gate)
+                if gate.name[0] != UNRESOLVED:
+                    self.timetable.reserve(gate)
                 self.timetable.schedule(gate)
                 return Question(host, ticket, url)
             if isinstance(rules, Exception):

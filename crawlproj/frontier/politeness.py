@@ -13,6 +13,8 @@ POLITENESS_KEYS = ("host", "domain", "ip")
 UNRESOLVED = "?"
 """Starts the gate name of a host whose address is not known yet."""
 
+HORIZON = 0.25
+"""Tickets are claimed this long before their gate opens."""
 TICKETS_PER_CONNECTION = 8
 _LEAST_SLOWDOWN = 0.25
 _MOST_SLOWDOWN = 60.0

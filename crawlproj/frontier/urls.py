@@ -21,6 +21,7 @@ _NOISE_PARAMETER = re.compile(
     re.IGNORECASE,
 )
 _NON_ASCII = re.compile(r"[^\x00-\x7f]")
+_LONGEST_REMEMBERED = 500
 _DEPENDS_ON_PAGE = re.compile(r"[\x00- ?#]|$|h[tps\t\n\r]*:(?!//)", re.IGNORECASE)
 
 
@@ -66,7 +67,7 @@ class _FolderLinks(dict[str, str | None]):
 
     def __missing__(self, reference: str) -> str | None:
         url = resolve(reference, self.base, self.codec)
-        if not _DEPENDS_ON_PAGE.match(reference):
+        if len(reference) < _LONGEST_REMEMBERED and not _DEPENDS_ON_PAGE.match(reference):
             self[reference] = url
         return url
 

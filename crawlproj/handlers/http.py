@@ -12,9 +12,9 @@ from scrapy.http import Response
 
 from crawlproj.content.media import Kind, media_type
 from crawlproj.frontier.urls import origin_of, resolve
-from crawlproj.headers import ReceivedHeaders, header_values
 from crawlproj.net.client import Reply
 from crawlproj.run.crawl import crawl_of
+from crawlproj.run.headers import ReceivedHeaders, header_values
 from crawlproj.run.visit import Visit, visit_of
 
 on_send: ContextVar[Callable[[], None]] = ContextVar("on_send")
@@ -81,13 +81,13 @@ class HttpHandler(BaseDownloadHandler):
             headers["Cookie"] = f"{headers['Cookie']}; {jar}" if "Cookie" in headers else jar
         return headers
 
-    def _wants_body(self, visit: Visit | None, status: int, content_type: str) -> bool:
+    def _wants_body(self, visit: Visit | None, content_type: str) -> bool:
         name, kind = media_type(content_type)
         if kind is not Kind.BINARY or visit is None or self._crawl.options.assets:
             return True
         extra = visit.ticket.extra
         if "seed" in extra and name.endswith(_MAY_BE_A_SITEMAP):
-            return "sitemap" in visit.url.lower() or visit.url.endswith((".gz", ".xml"))
+            return visit.is_likely_sitemap
         return "sitemap" in extra or "request" in extra
 
     def _archiver(

@@ -11,7 +11,7 @@ import numpy as np
 from crawlproj.errors import Error
 from crawlproj.inspection.graph import Graph, Page
 from crawlproj.inspection.jobs import state_of
-from crawlproj.reasons import SKIPS
+from crawlproj.outputs.reasons import SKIPS
 from crawlproj.store.reader import JobReader
 
 _TOP = 100

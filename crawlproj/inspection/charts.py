@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from crawlproj.console import counted
 from crawlproj.inspection.audit import outcome
 from crawlproj.inspection.graph import Page
+from crawlproj.outputs.console import counted
 
 _MOST_OUTCOMES = 7
 _MOST_COLUMNS = 10

@@ -8,8 +8,8 @@ from argparse import ArgumentParser, Namespace
 
 from scrapy.commands import ScrapyCommand
 
-from crawlproj.console import Console
 from crawlproj.errors import InputError, OutputError
+from crawlproj.outputs.console import Console
 
 
 class JobCommand(ScrapyCommand):

@@ -9,17 +9,17 @@ from typing import IO
 
 import orjson
 
-from crawlproj.console import Console, counted
 from crawlproj.content.media import Kind, media_type
 from crawlproj.errors import FetchError, InputError
+from crawlproj.inputs.options import one_of
 from crawlproj.inspection.bodies import HOW_TO_KEEP, keeps_bodies, text_of
 from crawlproj.inspection.destination import replacing
 from crawlproj.inspection.jobs import Record, is_good, opened, state_of
 from crawlproj.inspection.output import path_name, print_json
 from crawlproj.inspection.page_folder import INDEX, page_folder
 from crawlproj.items import RECORD_KEYS
-from crawlproj.options import one_of
-from crawlproj.spreadsheet import LONGEST_CELL, SpreadsheetExporter
+from crawlproj.outputs.console import Console, counted
+from crawlproj.outputs.spreadsheet import LONGEST_CELL, SpreadsheetExporter
 from crawlproj.store.files import ITEMS, PAGES
 from crawlproj.store.reader import JobReader
 
@@ -153,7 +153,6 @@ def _markdown(reader: JobReader) -> Callable[[Record], bytes | None]:
         raise InputError("this crawl keeps no Markdown. Crawl with -a extract=markdown.")
     from crawlproj.content.extraction import Extractor
     from crawlproj.content.page import read_page
-    from crawlproj.frontier.urls import resolve
 
     content, drop = arguments.get("content"), arguments.get("drop")
     extractor = Extractor(format="markdown", content=content, drop=drop)
@@ -163,8 +162,8 @@ def _markdown(reader: JobReader) -> Callable[[Record], bytes | None]:
             return _as_file(record.get("content"))
         if (html := text_of(reader, record)) is None:
             return None
-        base = resolve(read_page(html.encode()).base or "", record["url"]) or record["url"]
         try:
+            base = read_page(html.encode()).base_url(record["url"])
             return _as_file(extractor.extract(html, base))
         except FetchError:
             return None

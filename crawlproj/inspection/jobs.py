@@ -12,6 +12,7 @@ from crawlproj.errors import InputError
 from crawlproj.store import queries
 from crawlproj.store.database import StoreUnavailable
 from crawlproj.store.files import PAGES
+from crawlproj.store.folder import AT_LIMIT, FINISHED, UNREACHED
 from crawlproj.store.leases import LEASE_SECONDS
 from crawlproj.store.reader import JobReader
 
@@ -20,9 +21,9 @@ T = TypeVar("T")
 
 STATES = {
     "running": "still running",
-    "finished": "finished",
-    "limit": "finished at a limit",
-    "unreached": "no seed could be crawled",
+    FINISHED: "finished",
+    AT_LIMIT: "finished at a limit",
+    UNREACHED: "no seed could be crawled",
     "stopped": "stopped before its end",
 }
 _MOST_REMEMBERED = 200_000
@@ -61,7 +62,7 @@ def state_of(reader: JobReader) -> str:
         return ending
     # A shared crawl may have been brought to its end from another machine.
     is_done = reader.db.holds_records and job["reached"] and not job["queued"] + job["claimed"]
-    return "finished" if is_done else "stopped"
+    return FINISHED if is_done else "stopped"
 
 
 def has_own_requests(reader: JobReader) -> bool:

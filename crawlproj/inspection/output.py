@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from crawlproj.console import printable
+from crawlproj.outputs.console import printable
 
 # JSON allows these as they are, and terminals act on them.
 _UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")

@@ -7,11 +7,11 @@ from typing import Any
 
 import orjson
 
-from crawlproj.console import Console, counted, printable
 from crawlproj.content.charset import decode
 from crawlproj.errors import InputError
 from crawlproj.frontier.messages import Skip
 from crawlproj.frontier.urls import fingerprint, identity, origin_of, path_of, with_scheme
+from crawlproj.inputs.seeds import parse_seed
 from crawlproj.inspection.bodies import HOW_TO_KEEP, body_of, keeps_bodies
 from crawlproj.inspection.jobs import (
     Memo,
@@ -23,8 +23,8 @@ from crawlproj.inspection.jobs import (
     visits,
 )
 from crawlproj.inspection.output import print_json, print_lines, shortened
-from crawlproj.reasons import SKIPS
-from crawlproj.seeds import parse_seed
+from crawlproj.outputs.console import Console, counted, printable
+from crawlproj.outputs.reasons import SKIPS
 from crawlproj.store import queries
 from crawlproj.store.queries import KnownUrl
 from crawlproj.store.reader import JobReader

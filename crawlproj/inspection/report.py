@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from typing import Any, TypeVar
 
-from crawlproj.console import Console, counted
 from crawlproj.inspection.audit import Audit, Chain, outcome
 from crawlproj.inspection.destination import replacing
 from crawlproj.inspection.html_report import OPENING, write_html
 from crawlproj.inspection.jobs import STATES, opened
 from crawlproj.inspection.output import print_json, print_lines, shortened
+from crawlproj.outputs.console import Console, counted
 
 T = TypeVar("T")
 _MOST_ENTRIES = 10

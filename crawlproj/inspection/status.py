@@ -10,7 +10,7 @@ from crawlproj.errors import InputError
 from crawlproj.inspection.jobs import STATES, opened, state_of
 from crawlproj.inspection.output import print_json, print_lines, table
 from crawlproj.items import timestamp
-from crawlproj.reasons import SKIPS
+from crawlproj.outputs.reasons import SKIPS
 from crawlproj.store import queries
 from crawlproj.store.reader import JobReader
 from crawlproj.store.schema import DONE, SKIPPED
@@ -29,7 +29,7 @@ def show_status(folder: str, *, max_age: str | None, as_json: bool) -> None:
 
 
 def _seconds(max_age: str) -> float:
-    from crawlproj.options import duration
+    from crawlproj.inputs.options import duration
 
     try:
         return duration(max_age)

@@ -7,8 +7,8 @@ from crawlproj.content.charset import choose_encoding, python_codec
 from crawlproj.content.compression import decompress
 from crawlproj.content.media import Kind, kind_of, media_type
 from crawlproj.errors import FetchError
-from crawlproj.headers import header, header_values
 from crawlproj.middlewares.base import Component
+from crawlproj.run.headers import header, header_values
 from crawlproj.run.visit import visit_of
 
 _CLASSES = {Kind.HTML: HtmlResponse, Kind.XML: XmlResponse, Kind.TEXT: TextResponse}
@@ -50,4 +50,4 @@ class DecodingMiddleware(Component):
 
 def _may_be_sitemap(request: Request) -> bool:
     visit = visit_of(request)
-    return visit is None or bool(visit.ticket.extra.keys() & {"seed", "sitemap"})
+    return visit is None or visit.may_be_sitemap

@@ -6,9 +6,9 @@ from scrapy import Request
 from scrapy.http import Response
 
 from crawlproj.errors import Error, FetchError
-from crawlproj.headers import location_of
 from crawlproj.middlewares.base import Component
 from crawlproj.net.client import StaleConnection
+from crawlproj.run.headers import location_of
 from crawlproj.run.shift import backoff
 from crawlproj.run.visit import Postponed, visit_of
 

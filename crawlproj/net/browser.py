@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 __all__ = ["Browser", "Fetch", "Rendered", "Subrequest", "Subresponse", "check_installed"]
 
 _SECONDS_TO_ANSWER = 20
+_TABS = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,11 +36,11 @@ class _BrowserLostError(Exception):
 class Browser:
     """Chromium starts with the first page. Pages share a cache of scripts and nothing else."""
 
-    def __init__(self, *, user_agent: str, max_pages: int = 4) -> None:
+    def __init__(self, *, user_agent: str) -> None:
         self._user_agent = user_agent
         self._chromium = Chromium()
         self._scripts = ScriptCache()
-        self._free_tabs = asyncio.Semaphore(max_pages)
+        self._free_tabs = asyncio.Semaphore(_TABS)
         self._second_try = asyncio.Lock()
         self._closed = False
 

@@ -65,13 +65,13 @@ class Client:
         proxy: str | None,
         timeout: float,
         max_size: int,
-        wants_body: Callable[[int, str], bool],
+        wants_body: Callable[[str], bool],
         on_send: Callable[[], None],
     ) -> Reply:
         """Fetch a WHATWG-serialised URL without fragment or login, within `timeout` seconds.
 
-        `on_send` is called just before the request is written, and `wants_body` with the status
-        and Content-Type. Raises FetchError, or PrivateAddress if the guard refuses the host.
+        `on_send` is called just before the request is written, and `wants_body` with the
+        Content-Type. Raises FetchError, or PrivateAddress if the guard refuses the host.
         """
         scheme, _, authority, path = url.split("/", 3)
         secure = scheme == "https:"
@@ -99,7 +99,7 @@ class Client:
                 if forwarder:
                     check_login(forwarder, head)
                 progress.stage = Stage.READING
-                if wants_body(head.code, head.last(b"Content-Type")):
+                if wants_body(head.last(b"Content-Type")):
                     content = await connection.read_body(head, max_size)
                 else:
                     content = None

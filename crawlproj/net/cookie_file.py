@@ -5,8 +5,6 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from w3lib.encoding import html_to_unicode
-
 from crawlproj.errors import InputError
 from crawlproj.frontier.urls import parse
 
@@ -28,7 +26,7 @@ class Cookie(NamedTuple):
 def read_cookie_file(path: Path) -> list[Cookie]:
     """The cookies in the file, expired ones too. At least one is still good."""
     try:
-        _, text = html_to_unicode(None, path.read_bytes())
+        text = path.read_bytes().decode("utf-8-sig", "replace")
     except OSError as error:
         raise InputError(f"Cannot read the cookies in {path}: {error.strerror}") from None
     cookies = []

@@ -28,8 +28,8 @@ _NO_HANDSHAKE_TIMEOUT = 86_400.0
 class NoTls(FetchError):
     """The server answered the handshake with something that is not TLS."""
 
-    def __init__(self, detail: str = "the server does not speak TLS") -> None:
-        super().__init__(Error.TLS, detail)
+    def __init__(self) -> None:
+        super().__init__(Error.TLS, "the server does not speak TLS")
 
 
 class Stage(StrEnum):

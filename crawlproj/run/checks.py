@@ -16,9 +16,9 @@ from crawlproj.frontier.messages import RobotsFile, Ticket
 from crawlproj.frontier.politeness import UNRESOLVED
 from crawlproj.frontier.robots import Robots
 from crawlproj.frontier.urls import host_of, origin_of, path_of
-from crawlproj.headers import location_of
 from crawlproj.net.addresses import PrivateAddress
 from crawlproj.net.client import NoTls
+from crawlproj.run.headers import location_of
 
 if TYPE_CHECKING:
     from crawlproj.run.shift import Shift

@@ -15,15 +15,16 @@ from scrapy import signals
 from scrapy.core.engine import EngineState
 from scrapy.crawler import Crawler
 
-from crawlproj.config import read_config, setting_warnings
-from crawlproj.console import Console
 from crawlproj.errors import CrawlFailed, InputError, OutputError
 from crawlproj.frontier.messages import Link
 from crawlproj.frontier.orders import ORDERS
-from crawlproj.logs import CrawlLog, hide
+from crawlproj.inputs.config import read_config, setting_warnings
+from crawlproj.inputs.options import parse_options
+from crawlproj.inputs.seeds import Seeds
 from crawlproj.net.client import Client
 from crawlproj.net.proxies import environment_has_proxy
-from crawlproj.options import parse_options
+from crawlproj.outputs.console import Console
+from crawlproj.outputs.logs import CrawlLog, hide
 from crawlproj.run import job
 from crawlproj.run.earlier import Earlier
 from crawlproj.run.ending import Ending
@@ -33,14 +34,13 @@ from crawlproj.run.team import Leader, Team
 from crawlproj.run.territory import Territory
 from crawlproj.run.visit import Visit
 from crawlproj.run.worker import Worker
-from crawlproj.seeds import Seeds
 from crawlproj.store.database import StoreUnavailable
 from crawlproj.store.folder import LOG, JobFolder
 from crawlproj.store.plan import Limits, Plan
 from crawlproj.store.store import Store
 
 if TYPE_CHECKING:
-    from crawlproj.feeds import Feeds
+    from crawlproj.outputs.feeds import Feeds
     from crawlproj.spiders.site import SiteSpider
 
 logger = logging.getLogger(__name__)
@@ -155,7 +155,7 @@ class Crawl:
         for warning in setting_warnings(settings):
             self.console.print(f"Warning: {warning}")
         if settings.getdict("FEEDS"):
-            from crawlproj import feeds
+            from crawlproj.outputs import feeds
 
             self._feeds = feeds.Feeds(self.crawler, self.spider)
         identity = job.identity_of(self.spider.name, options, territory)

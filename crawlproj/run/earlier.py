@@ -12,6 +12,7 @@ from crawlproj.frontier.hosts import is_failure
 from crawlproj.frontier.messages import Extra, Link, Ticket
 from crawlproj.run.payloads import fingerprint_of
 from crawlproj.run.visit import Reading
+from crawlproj.store import queries
 from crawlproj.store.reader import JobReader, StoredVisit
 
 _LEFTOVERS_AT_ONCE = 5000
@@ -85,12 +86,7 @@ class Earlier:
         """Its good pages, a few at a time, so that those no longer linked are asked for too."""
         last = min(position + _LEFTOVERS_AT_ONCE, self._lister.job.visits)
         links = []
-        for url, depth, stored in self._lister.db.run(
-            "SELECT url, depth, extra FROM visits v JOIN urls u ON u.id = v.id"
-            " WHERE number > ? AND number <= ? AND status BETWEEN 200 AND 299",
-            position,
-            last,
-        ):
+        for url, depth, stored in queries.good_pages(self._lister.db, position, last):
             was = orjson.loads(stored or "{}")
             if not was.get("request", {}).keys() & {"method", "unique"}:
                 extra = Extra(**{key: was[key] for key in ("embedded", "request") if key in was})  # type: ignore[typeddict-item]

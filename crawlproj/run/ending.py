@@ -3,22 +3,23 @@
 import re
 import shlex
 import sys
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import orjson
-
-from crawlproj.console import counted, spell_duration
-from crawlproj.errors import InputError
+from crawlproj.errors import exit_code_for
 from crawlproj.frontier.messages import Skip
-from crawlproj.reasons import SKIPS
+from crawlproj.inputs.seeds import HIDDEN, without_login
+from crawlproj.outputs.console import counted, spell_duration
+from crawlproj.outputs.reasons import SKIPS
 from crawlproj.run.hints import hints
-from crawlproj.run.job import AT_LIMIT, FINISHED, UNREACHED, public_address
+from crawlproj.run.job import public_address
 from crawlproj.run.team import COMMAND
-from crawlproj.seeds import HIDDEN, without_login
+from crawlproj.store import queries
 from crawlproj.store.files import ITEMS, PAGES
+from crawlproj.store.folder import AT_LIMIT, FINISHED, UNREACHED
 from crawlproj.store.reader import JobReader
-from crawlproj.store.schema import DONE, SKIPPED
+from crawlproj.store.schema import SKIPPED
 
 if TYPE_CHECKING:
     from crawlproj.run.crawl import Crawl
@@ -59,7 +60,7 @@ class Ending:
     def exit_code(self) -> int:
         failure = self._crawl.failure
         if failure:
-            return 2 if isinstance(failure, InputError) else 1
+            return exit_code_for(failure)
         return 128 + self._crawl.interrupted if self._crawl.interrupted else self._code
 
     def lines(self) -> list[str]:
@@ -73,8 +74,7 @@ class Ending:
 
     def describe(self, reader: JobReader) -> None:
         crawl, job = self._crawl, reader.job
-        limit = crawl.config.page_limit
-        at_limit = 0 < limit <= job["pages"] + job["failed"] and bool(job["queued"])
+        at_limit = job.pages_left(crawl.config.page_limit) <= 0 and bool(job["queued"])
         ran_out = self._reason == "finished" and not crawl.failure
         verb, remarks = "Stopped after", []
         if ran_out and not job["reached"]:
@@ -133,14 +133,7 @@ class Ending:
 
     def _seed_failures(self, reader: JobReader) -> list[str]:
         lines = _waiting_hosts(reader)
-        for url, state, reason, start, length, extra in reader.db.run(
-            "SELECT url, state, reason, start, length, extra FROM urls u"
-            " LEFT JOIN visits v ON v.id = u.id WHERE depth = 0 AND state >= ?"
-            " ORDER BY u.id LIMIT 50",
-            DONE,
-        ):
-            if "seed" not in orjson.loads(extra or "{}"):
-                continue
+        for url, state, reason, start, length in queries.settled_seeds(reader.db):
             if state == SKIPPED and reason == Skip.SCOPE:
                 again = (
                     f"{program()} crawl {self._crawl.spider.name} -a {shlex.quote(f'seed={url}')}"
@@ -157,8 +150,5 @@ class Ending:
 
 
 def _waiting_hosts(reader: JobReader) -> list[str]:
-    query = "SELECT name, state FROM hosts WHERE waiting > 0 ORDER BY waiting DESC LIMIT ?"
-    return [
-        f"  {name}: {orjson.loads(state).get('trouble') or 'it has asked for a long pause'}"
-        for name, state in reader.db.run(query, _NAMED)
-    ]
+    troubles = queries.waiting_hosts(reader.db)
+    return [f"  {name}: {trouble}" for name, trouble in islice(troubles.items(), _NAMED)]

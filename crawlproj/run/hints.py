@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from crawlproj.console import counted
 from crawlproj.frontier.messages import Skip
 from crawlproj.frontier.robots import Robots
 from crawlproj.frontier.urls import fingerprint, resolve
+from crawlproj.outputs.console import counted
+from crawlproj.store import queries
 from crawlproj.store.folder import LOG
 from crawlproj.store.reader import JobReader
 
@@ -60,7 +61,7 @@ def _on_results(crawl: "Crawl", reader: JobReader) -> Iterator[str]:
 
 
 def _unread_sitemap(reader: JobReader) -> str | None:
-    for (body,) in reader.db.run("SELECT body FROM robots LIMIT ?", _ROBOTS_FILES_READ):
+    for body in queries.robots_files(reader.db, _ROBOTS_FILES_READ):
         for sitemap in Robots.parse(body, "*").sitemaps:
             if (url := resolve(sitemap)) and not reader.visit(fingerprint(url)):
                 return sitemap

@@ -10,22 +10,22 @@ from typing import Any
 
 from xxhash import xxh3_64_hexdigest
 
-from crawlproj.config import Config
 from crawlproj.errors import InputError
 from crawlproj.frontier.urls import host_of, name_of
-from crawlproj.options import Options
+from crawlproj.inputs.config import Config
+from crawlproj.inputs.options import Options
+from crawlproj.inputs.seeds import without_login
 from crawlproj.run.territory import Territory
-from crawlproj.seeds import without_login
+from crawlproj.store import queries
 from crawlproj.store.database import Database
 from crawlproj.store.files import ITEMS, PAGES, writing_to
-from crawlproj.store.folder import JobFolder
+from crawlproj.store.folder import AT_LIMIT, FINISHED, UNREACHED, JobFolder
 from crawlproj.store.plan import Plan
 from crawlproj.store.reader import JobReader
 from crawlproj.store.schema import JobState
 from crawlproj.store.setup import add_seeds, close_crawl, open_crawl, prepare_run
 
 CRAWLS = Path("crawls")
-FINISHED, AT_LIMIT, UNREACHED = "finished", "limit", "unreached"
 
 
 def identity_of(spider: str, options: Options, territory: Territory) -> dict[str, str]:
@@ -143,7 +143,7 @@ def open_job(
             (folder.path / name).unlink(missing_ok=True)
     label.crawl, label.arguments, label.limits, label.ending = job.id, digest, _limits(plan), ""
     folder.save_label()
-    for move in db.run("SELECT seed, target FROM moves ORDER BY number"):
+    for move in queries.moves(db):
         territory.move(*move)
     prepare_run(db, plan, folder.path, policy)
     add_seeds(db, plan, territory.roots(), "sitemaps" if options.sitemap else "pages")

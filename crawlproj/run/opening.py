@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from crawlproj.console import counted
-from crawlproj.seeds import Seeds
+from crawlproj.inputs.seeds import Seeds
+from crawlproj.outputs.console import counted
 from crawlproj.store.schema import JobState
 
 if TYPE_CHECKING:

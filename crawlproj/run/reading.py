@@ -10,17 +10,18 @@ import frostwork
 from scrapy.http import HtmlResponse, Response, TextResponse
 from xxhash import xxh3_128_hexdigest
 
+from crawlproj.content.assets import page_assets, sheet_assets
 from crawlproj.content.charset import decode, python_codec
 from crawlproj.content.media import media_type
-from crawlproj.content.page import Page, directives, page_assets, read_page, sheet_assets
+from crawlproj.content.page import Page, directives, read_page
 from crawlproj.content.scripts import needs_scripts
 from crawlproj.content.sitemap import read_sitemap
 from crawlproj.errors import Error, FetchError
 from crawlproj.frontier.urls import LinkResolver, resolve
-from crawlproj.headers import header, header_values, location_of
+from crawlproj.inputs.options import Options
 from crawlproj.items import RECORD_KEYS, PageRecord, timestamp
-from crawlproj.options import Options
 from crawlproj.run.earlier import Earlier
+from crawlproj.run.headers import header, header_values, location_of
 from crawlproj.run.visit import Reading, Visit
 
 logger = logging.getLogger(__name__)
@@ -96,7 +97,7 @@ class Reader:
         if isinstance(response, TextResponse):
             encoding = record["encoding"] = _label(response.encoding)
             text = _Text(body, encoding)
-        if is_page and ("seed" in visit.ticket.extra or "sitemap" in visit.ticket.extra):
+        if is_page and visit.may_be_sitemap:
             # Whatever its type: scripts often send a sitemap as text/html.
             self._read_sitemap(visit, body, reading)
         if text and isinstance(response, HtmlResponse) and not reading.listed:
@@ -127,12 +128,12 @@ class Reader:
         record, resolve_all = reading.record, self._resolver.resolve_all
         html = text.body if text.encoding == "utf-8" else text().encode()
         try:
-            page = read_page(html)
+            page = read_page(html, self._agent)
         except FetchError as error:
             logger.info("Cannot read %s: %s", visit.url, error)
             page, visit.error = Page(), error.kind
         codec = "utf-8" if text.encoding.startswith("utf-") else python_codec(text.encoding)
-        base = (page.base and resolve(page.base, visit.url, codec)) or visit.url
+        base = page.base_url(visit.url, codec)
         record["title"], record["description"] = page.title, page.description
         record["lang"] = page.lang
         record["canonical"] = page.canonical and resolve(page.canonical, base, codec)

@@ -21,8 +21,8 @@ from crawlproj.frontier.politeness import UNRESOLVED, retry_after
 from crawlproj.frontier.robots import Robots
 from crawlproj.frontier.robots_cache import RobotsCache
 from crawlproj.frontier.urls import host_of, origin_of, resolve
-from crawlproj.headers import header
 from crawlproj.run.checks import Checks
+from crawlproj.run.headers import header
 from crawlproj.run.outcomes import Outcomes
 from crawlproj.run.redirects import Redirects
 from crawlproj.run.visit import GateTaken, Postponed, Visit

@@ -9,7 +9,7 @@ from scrapy import Spider
 from scrapy.spiders import CrawlSpider, Rule
 
 from crawlproj.errors import InputError
-from crawlproj.options import ARGUMENTS
+from crawlproj.inputs.options import ARGUMENTS
 
 _ENTRY_POINTS = ("parse_page", "parse_start_url", "start")
 _NO_FILTER = Rule().process_request

@@ -83,6 +83,17 @@ class Visit:
     skip: Skip | None = None
     postponed: bool = False
 
+    @property
+    def may_be_sitemap(self) -> bool:
+        return "seed" in self.ticket.extra or "sitemap" in self.ticket.extra
+
+    @property
+    def is_likely_sitemap(self) -> bool:
+        """Then it is downloaded even as an archive, up to the size that its standard allows."""
+        if "seed" in self.ticket.extra and "sitemap" not in self.ticket.extra:
+            return "sitemap" in self.url.lower() or self.url.endswith((".gz", ".xml"))
+        return self.may_be_sitemap
+
 
 current_visit: ContextVar[Visit | None] = ContextVar("current_visit", default=None)
 """Set for the spider's callback, and inherited by the tasks that handle its output."""

@@ -13,9 +13,9 @@ from scrapy.settings import BaseSettings
 from scrapy.spiders import CrawlSpider, Rule
 from twisted.python.failure import Failure
 
-from crawlproj.config import apply_defaults
 from crawlproj.errors import CrawlFailed, Error, FetchError
 from crawlproj.frontier.messages import Skip
+from crawlproj.inputs.config import apply_defaults
 from crawlproj.linkextractor import FastLinkExtractor
 from crawlproj.net.addresses import PrivateAddress
 from crawlproj.run import subclass
@@ -94,7 +94,7 @@ class SiteSpider(CrawlSpider):
         if "request" in extra:
             meta = extra["request"].get("meta", {}) | meta
             arguments = request_arguments(extra["request"])
-        if "sitemap" in extra or ("seed" in extra and "sitemap" in visit.url.lower()):
+        if visit.is_likely_sitemap:
             meta["download_maxsize"] = max(_SITEMAP_SIZE, self.crawl.config.max_size)
         visit.request = Request(
             visit.url, callback=self._visited, errback=self._failed, meta=meta, **arguments

@@ -2,10 +2,10 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from math import ceil
 
 import orjson
 
-from crawlproj.frontier.frontier import HORIZON
 from crawlproj.frontier.messages import (
     Batch,
     GateState,
@@ -16,6 +16,7 @@ from crawlproj.frontier.messages import (
     Skip,
     Ticket,
 )
+from crawlproj.frontier.politeness import HORIZON
 from crawlproj.store.leases import Clock, Leases
 from crawlproj.store.schema import CLAIMED, QUEUED, SKIPPED
 from crawlproj.store.urls import Row, Urls
@@ -49,9 +50,8 @@ class Claim:
 
     def fill(self) -> Grant:
         job, grant, batch = self._urls.job, self.grant, self._batch
-        want = min(batch.want, self._fair_share())
-        if self._limits.pages:
-            want = min(want, self._limits.pages - job["pages"] - job["failed"] - job["claimed"])
+        allowed = job.pages_left(self._limits.pages) - job["claimed"]
+        want = int(min(batch.want, self._fair_share(), allowed))
         rows = self._within_levels(self._choose())[:want] if want > 0 and job["queued"] else []
         hosts = {row.host: self._hosts[row.host] for row in rows}
         gates = {*batch.load, *(host.gate for host in hosts.values())}
@@ -70,7 +70,7 @@ class Claim:
     def _fair_share(self) -> int:
         """One worker must not hoard a short queue while the others stand idle."""
         job, plan = self._urls.job, self._urls.plan
-        share = (job["queued"] + job["claimed"]) // max(plan.workers, len(job.workers))
+        share = ceil((job["queued"] + job["claimed"]) / max(plan.workers, len(job.workers)))
         return max(share, plan.politeness.connections) - sum(self._batch.load.values())
 
     def _choose(self) -> list[Row]:
@@ -109,7 +109,7 @@ class Claim:
         most = politeness.most_tickets(politeness.default, GateState())
         full = [gate for gate, tickets in load.items() if tickets >= most]
         full = [] if politeness.by_domain else full[:_MOST_EXCLUDED]
-        found = self._urls.db.many(
+        found = self._urls.db.select_plain(
             "SELECT h.name, h.gate, h.waiting, h.claimed, h.fetched, h.down_since, h.state,"
             f" g.state {_WITH_GATES} AND h.rest_until <= ? AND coalesce(g.ready_at, 0) <= ?"
             " AND coalesce(g.worker, ?) = ? AND h.gate NOT IN (SELECT gate FROM ROWS(gate text) r)"
@@ -149,7 +149,7 @@ class Claim:
     def _issue(self, rows: list[Row]) -> None:
         urls = self._urls
         referers = dict(
-            urls.db.many(
+            urls.db.select_plain(
                 "SELECT u.id, u.url FROM ROWS(id int) r JOIN urls u ON u.id = r.id",
                 rows=[(id_,) for id_ in {row.referer for row in rows} if id_],
             )

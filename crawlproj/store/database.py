@@ -35,7 +35,7 @@ class Database(ABC):
     def run(self, sql: str, *parameters: Any, rows: Rows | None = None) -> list[Any]:
         """The result's rows. With `rows`, it may be run in several parts, or in none."""
 
-    def many(self, sql: str, *parameters: Any, rows: Rows | None = None) -> list[Any]:
+    def select_plain(self, sql: str, *parameters: Any, rows: Rows | None = None) -> list[Any]:
         """`run` for a SELECT that gives many rows, of plain columns and none of them BYTES."""
         return self.run(sql, *parameters, rows=rows)
 

@@ -137,14 +137,13 @@ def writing_to(path: Path | str) -> Iterator[None]:
         raise OutputError(f"cannot write {path}: {error.strerror or error}") from error
 
 
-def committed_lines(path: Path, length: int, start: int = 0) -> Iterator[bytes]:
-    if start < length:
+def committed_lines(path: Path, length: int) -> Iterator[bytes]:
+    if length:
         with path.open("rb") as file:
-            file.seek(start)
             for line in file:
                 yield line
-                start += len(line)
-                if start >= length:
+                length -= len(line)
+                if length <= 0:
                     return
 
 

@@ -16,6 +16,8 @@ from crawlproj.store.schema import FORMAT, check_format
 from crawlproj.store.sqlite import Sqlite
 
 LOG = "crawl.log"
+FINISHED, AT_LIMIT, UNREACHED = "finished", "limit", "unreached"
+"""How a run may end."""
 _STATE = "state"
 
 

@@ -121,7 +121,7 @@ def give_credit(urls: Urls, visits: Iterable[tuple[Outcome, float, int]]) -> Non
         newer_than,
         rows=rows,
     )
-    for (host,) in urls.db.many(
+    for (host,) in urls.db.select_plain(
         f"SELECT DISTINCT host FROM ROWS(key int) r JOIN urls ON {credited}"
         f" AND state + 0 = {QUEUED}",
         newer_than,

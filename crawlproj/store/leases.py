@@ -55,7 +55,7 @@ class Leases:
             "SELECT g.name, worker, shared, ready_at, delay, state"
             " FROM ROWS(name text) r JOIN gates g ON g.name = r.name"
         )
-        for values in self._db.many(query, rows=[(name,) for name in missing]):
+        for values in self._db.select_plain(query, rows=[(name,) for name in missing]):
             self._rows[values[0]] = GateRow(*values)
 
     def report(self, gates: list[GateInfo]) -> None:

@@ -1,4 +1,4 @@
-"""What the commands on a job folder ask of the store. Nothing here writes."""
+"""What summaries, recrawls and the commands ask of the store. Nothing here writes."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -97,12 +97,12 @@ def count_urls(db: Database, oldest: str) -> list[tuple[str, int, int, str | Non
 
 
 def waiting_hosts(db: Database, only: str | None = None) -> dict[str, str]:
-    """Why each host with queued URLs is being left alone, if it is."""
+    """Why each host with queued URLs is being left alone, if it is; the fullest first."""
     now, troubles = db.now(), {}
     for name, state, ready_at, delay in db.run(
         "SELECT h.name, h.state, g.ready_at, g.delay FROM hosts h"
         " LEFT JOIN gates g ON g.name = h.gate WHERE h.waiting + h.claimed > 0"
-        + (" AND h.name = ?" if only else ""),
+        + (" AND h.name = ?" if only else " ORDER BY h.waiting DESC"),
         *([only] if only else []),
     ):
         if trouble := orjson.loads(state).get("trouble"):
@@ -114,3 +114,32 @@ def waiting_hosts(db: Database, only: str | None = None) -> dict[str, str]:
 
 def has_robots(db: Database, origin: str) -> bool:
     return bool(db.run("SELECT 1 FROM robots WHERE origin = ?", origin))
+
+
+def robots_files(db: Database, most: int) -> list[bytes]:
+    return [body for (body,) in db.run("SELECT body FROM robots LIMIT ?", most)]
+
+
+def moves(db: Database, after: int = 0) -> list[tuple[str, str]]:
+    """Seeds that have redirected, and where to."""
+    return db.run("SELECT seed, target FROM moves WHERE number > ? ORDER BY number", after)
+
+
+def settled_seeds(db: Database) -> list[tuple[str, int, Any, int, int]]:
+    """The first few that were fetched or skipped: URL, state, reason, and the record's place."""
+    rows = db.run(
+        "SELECT extra, url, state, reason, start, length FROM urls u"
+        f" LEFT JOIN visits v ON v.id = u.id WHERE depth = 0 AND state >= {DONE}"
+        " ORDER BY u.id LIMIT 50"
+    )
+    return [row[1:] for row in rows if "seed" in orjson.loads(row[0] or "{}")]
+
+
+def good_pages(db: Database, after: int, last: int) -> list[tuple[str, int, str | None]]:
+    """URL, depth and extras of those visits in the span that were answered with a 2xx."""
+    return db.run(
+        "SELECT url, depth, extra FROM visits v JOIN urls u ON u.id = v.id"
+        " WHERE number > ? AND number <= ? AND status BETWEEN 200 AND 299",
+        after,
+        last,
+    )

@@ -53,8 +53,8 @@ class JobReader:
                 raise InputError(f"{path / PAGES} is shorter than the crawl left it")
             yield
 
-    def lines(self, name: str = PAGES, start: int = 0) -> Iterator[bytes]:
-        return committed_lines(self.folder.path / name, self.job.lengths.get(name, 0), start)
+    def lines(self, name: str = PAGES) -> Iterator[bytes]:
+        return committed_lines(self.folder.path / name, self.job.lengths.get(name, 0))
 
     def records(self) -> Iterator[dict[str, Any]]:
         return map(orjson.loads, self.lines())

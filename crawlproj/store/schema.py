@@ -1,6 +1,7 @@
 """The tables, and the job's one row of counters."""
 
 from dataclasses import dataclass, field
+from math import inf
 from typing import Any
 
 import orjson
@@ -108,6 +109,10 @@ class JobState:
 
     def count(self, name: str, amount: int = 1) -> None:
         self.counts[name] = self.counts.get(name, 0) + amount
+
+    def pages_left(self, limit: int) -> float:
+        """Redirects do not count towards the page limit, and 0 is none."""
+        return limit - self["pages"] - self["failed"] if limit else inf
 
     def __getitem__(self, name: str) -> int:
         return self.counts.get(name, 0)

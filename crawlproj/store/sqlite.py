@@ -18,7 +18,8 @@ from crawlproj.store.database import AMONG, ROWS, Database, Rows, columns_of
 
 _MOST_ROWS = 256
 _CHANGES_PER_CHECKPOINT = 10_000
-_PAGE_SIZE = 4096
+_RESTART_PATIENCE = 1.0
+_SHORTEST_LOG, _LONGEST_LOG = 32 << 20, 512 << 20
 _LOCK_POLL = 0.002
 
 # Without an adapter, the module searches for one each time, and a NULL costs as much as 15 numbers.
@@ -31,7 +32,7 @@ class Sqlite(Database):
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
         self._path = path
         self._checkpointer: Thread | None = None
-        self._checkpointed = self._logged_bytes = 0
+        self._checkpointed = self._longest_log = 0
         uri = path.absolute().as_uri()
         if read_only:
             # Even a reader would leave log files beside a database that was closed cleanly.
@@ -45,7 +46,7 @@ class Sqlite(Database):
                 check_same_thread=False,
                 cached_statements=256,
             )
-            self._fit_cache()
+            self._fit_to_size()
             if not read_only:
                 self._connection.execute("PRAGMA temp_store = MEMORY")
                 self._connection.execute("PRAGMA journal_mode = WAL")
@@ -72,7 +73,7 @@ class Sqlite(Database):
             result += execute(statement, values + parameters[before:]).fetchall()
         return result
 
-    def many(self, sql: str, *parameters: Any, rows: Rows | None = None) -> list[Any]:
+    def select_plain(self, sql: str, *parameters: Any, rows: Rows | None = None) -> list[Any]:
         """The module gives up the GIL at every row, and a busy crawl is slow to give it back."""
         parts = self.run(_as_one_value(sql), *parameters, rows=rows)
         return [row for (part,) in parts for row in orjson.loads(part)]
@@ -94,25 +95,32 @@ class Sqlite(Database):
         if changes < self._checkpointed + _CHANGES_PER_CHECKPOINT or is_busy:
             return
         self._checkpointed = changes
-        if self._logged_bytes > min(max(self._path.stat().st_size // 3, 32 << 20), 512 << 20):
-            # The log starts over only after a copy that no commit has overtaken.
-            self._checkpoint()
-            self._logged_bytes = 0
-            self._fit_cache()
+        if Path(f"{self._path}-wal").stat().st_size > self._longest_log:
+            # The log starts over only after a copy that no commit overtakes, so all must wait.
+            give_up_at = time.monotonic() + _RESTART_PATIENCE
+            while not self._checkpoint("RESTART") and time.monotonic() < give_up_at:
+                time.sleep(_LOCK_POLL)
+            self._fit_to_size()
         else:
-            self._checkpointer = Thread(target=self._checkpoint, daemon=True)
+            self._checkpointer = Thread(target=self._checkpoint, args=["PASSIVE"], daemon=True)
             self._checkpointer.start()
 
-    def _checkpoint(self) -> None:
+    def _checkpoint(self, mode: str) -> bool:
+        """False if another connection was in the way."""
         # A fault that lasts is met, and reported, by a commit.
-        with suppress(sqlite3.Error), closing(sqlite3.connect(self._path)) as connection:
-            _, pages, _ = connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
-            self._logged_bytes = pages * _PAGE_SIZE
+        with (
+            suppress(sqlite3.Error),
+            closing(sqlite3.connect(self._path, timeout=_RESTART_PATIENCE)) as connection,
+        ):
+            return not connection.execute(f"PRAGMA wal_checkpoint({mode})").fetchone()[0]
+        return True
 
-    def _fit_cache(self) -> None:
-        """Enough for the hosts and the upper levels of the indexes."""
-        kibibytes = self._path.stat().st_size // 1024 // 16
-        self._connection.execute(f"PRAGMA cache_size = -{min(max(kibibytes, 24_000), 120_000)}")
+    def _fit_to_size(self) -> None:
+        """The cache holds the hosts and the upper levels of the indexes."""
+        size, execute = self._path.stat().st_size, self._connection.execute
+        execute(f"PRAGMA cache_size = -{min(max(size // 1024 // 16, 24_000), 120_000)}")
+        self._longest_log = min(max(size // 4, _SHORTEST_LOG), _LONGEST_LOG)
+        execute(f"PRAGMA journal_size_limit = {self._longest_log}")
 
     def _lock(self) -> None:
         # SQLite's own waiting backs off to 100 ms, which would leave workers without tickets.

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from crawlproj.frontier.messages import Batch, Grant, Link, Skip
+from crawlproj.store import queries
 from crawlproj.store.budgets import release_overlooked, settle_budgets
 from crawlproj.store.claims import Claim, worth_waiting
 from crawlproj.store.database import Database, LeaseLost
@@ -89,8 +90,7 @@ class Store:
                 if not (job["claimed"] or grant.more):
                     self._wind_up(urls, grant, clock.now)
             if self._moves < job.moves:
-                query = "SELECT seed, target FROM moves WHERE number > ? ORDER BY number"
-                grant.moves, self._moves = self._db.run(query, self._moves), job.moves
+                grant.moves, self._moves = queries.moves(self._db, after=self._moves), job.moves
             grant.counts, grant.witness = job.counts, job.witness
             grant.workers = max(1, len(job.workers))
         if self._db.holds_records and time.monotonic() > self._copied_at + _COPY_INTERVAL:
@@ -162,7 +162,7 @@ class Store:
     def _wind_up(self, urls: Urls, grant: Grant, now: float) -> None:
         """No worker has a ticket: do what was left for last, or declare the crawl drained."""
         job, plan = urls.job, self._plan
-        if 0 < plan.limits.pages <= job["pages"] + job["failed"]:
+        if job.pages_left(plan.limits.pages) <= 0:
             grant.drained = True
             return
         if job["queued"] and worth_waiting(urls, now):

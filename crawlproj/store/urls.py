@@ -76,7 +76,7 @@ class Urls:
     def select(self, rest: str, *parameters: Any, rows: Any = None) -> list[Row]:
         """`rest` goes on from FROM, and calls the table `u`."""
         known = self._loaded.setdefault
-        found = self.db.many(f"{_SELECT} {rest}", *parameters, rows=rows)
+        found = self.db.select_plain(f"{_SELECT} {rest}", *parameters, rows=rows)
         return [known(values[0], Row(*values)) for values in found]
 
     def where_in(self, column: str, values: Iterable[int]) -> list[Row]:

@@ -83,7 +83,7 @@ def _mark_duplicates(urls: Urls, done: list[tuple[Outcome, Row]]) -> None:
     ]
     first = {
         key: (tail, url)
-        for key, tail, url in urls.db.many(
+        for key, tail, url in urls.db.select_plain(
             "SELECT c.key, c.tail, u.url FROM ROWS(key int) r JOIN contents c ON c.key = r.key"
             " JOIN urls u ON u.id = c.id",
             rows=[(key,) for (key, _), _, _ in hashed],

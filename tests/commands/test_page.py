@@ -3,7 +3,7 @@ import json
 import pytest
 
 from crawlproj.frontier.messages import Skip
-from crawlproj.reasons import SKIPS
+from crawlproj.outputs.reasons import SKIPS
 from tests.commands.untidy import HOSTILE, RUSSIAN, ZIPPED
 from tests.sites import Answer, graph, page, prose
 

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawlproj.content.page import Page, directives, page_assets, read_page, sheet_assets
+from crawlproj.content.assets import page_assets, sheet_assets
+from crawlproj.content.page import Page, directives, read_page
 
 
 def read(html):
@@ -35,6 +36,9 @@ def test_what_a_page_says_of_itself():
         ('<a href="?a=1&amp;b=2&copy=3">', "?a=1&b=2&copy=3"),
         ("<img src=1><link rel=stylesheet href=2><a name=3><form action=4>", ""),
         ("<!-- <a href=1> --><script>'<a href=2>'</script><textarea><a href=3></textarea>", ""),
+        ("<script src=/app/>'<a href=1><style>'</script><script src=x /><a href=2>", "2"),
+        ("<template/><a href=1><template shadowrootmode=open><a href=2></template>", "1 2"),
+        ("<template><template shadowrootmode=open><a href=1></template><a href=2>", ""),
         ("<template><a href=1></a><a href=2></a></template><a href=2></a>", "2"),
         ('<meta http-equiv="Refresh" content="0; URL=\'1\'"><a href=2>', "1 2"),
         ('<meta http-equiv="refresh" content="2.5,1">', "1"),
@@ -56,7 +60,18 @@ def test_xhtml():
 def test_an_icon_does_not_name_the_page():
     icon = "<svg><title>Icon</title></svg>"
     assert read(icon).title is None
+    assert read("<svg/><title>Page</title>").title == "Page"
     assert read(f"{icon}<title>Page</title>").title == "Page"
+
+
+def test_a_meta_tag_may_address_the_crawler_by_name():
+    html = b'<meta name=MyBot content="noindex"><meta name=otherbot content=none>'
+    assert read_page(html, "mybot").robots == ["noindex"]
+
+
+def test_long_repetitive_attributes_are_read():
+    assert page_assets(b'<img srcset="' + b"," * 100_000 + b'1">') == ["1"]
+    assert "nofollow" in directives(["max-" * 100_000 + ", nofollow"], "crawlproj")
 
 
 def test_one_plain_link_is_enough_for_credit():

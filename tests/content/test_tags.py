@@ -1,6 +1,7 @@
 """The skimming pattern against turbohtml, a whole parser that follows the HTML standard."""
 
 import random
+import re
 
 import pytest
 import turbohtml
@@ -15,7 +16,15 @@ PIECES = [
     *("<a", "<A", "<a href=", '<a href="1">', "<a href='2#f'>", "<area href=3>", "<b", "<ab"),
     *("<script>", "<script ", "</script>", "</SCRIPT ", "</scripts>", "<style>", "</style>"),
     *("<textarea>", "</textarea>", "<title>", "</title>", "<iframe src=4>", "</iframe>"),
-    *("<xmp>", "</xmp>", "<template>", "</template>", "<noscript>", "<link rel=next href=5>"),
+    *(
+        "<script src=x/>",
+        "<xmp>",
+        "</xmp>",
+        "<template>",
+        "</template>",
+        "<noscript>",
+        "<link rel=next href=5>",
+    ),
 ]
 
 
@@ -36,9 +45,13 @@ def parsed_links(html):
 def test_tag_soup_has_the_links_that_a_parser_finds():
     chance, with_links = random.Random(1), 0
     for _ in range(30_000):
-        # A slash before ">" closes a script for us, as in XHTML, and not for a browser.
-        html = "".join(chance.choices(PIECES, k=chance.randrange(1, 16))).replace("/>", "/ >")
+        html = "".join(chance.choices(PIECES, k=chance.randrange(1, 16)))
+        # Such a slash closes a script for us, as in XHTML, and not for a browser.
+        html = re.sub(r"(?<!src=x)/>", "/ >", html)
         expected = targets(parsed_links(html))
+        title = turbohtml.parse(html).select_one("title:not(template *)")
+        words = title.text.split() if title else []
+        assert (read_page(html.encode()).title or "").split() == words, html
         assert targets(read_page(html.encode()).links) == expected, html
         with_links += bool(expected)
     assert with_links > 5000

@@ -183,7 +183,7 @@ def test_a_long_pause_ends_the_run_holds_up_no_other_and_outlasts_a_resume(serve
         result = crawl(seeds([paused, other]), CONCURRENT_REQUESTS_PER_DOMAIN=1, code=3)
         assert paused.paths() == ["/", "/1"]
         assert len(result.records) == 21
-        assert f"{paused.host}: it has asked for a long pause" in result.stderr
+        assert f"{paused.host}: it has asked for a pause" in result.stderr
 
 
 def test_a_pause_is_kept_when_the_tickets_have_gone_back_to_the_store(serve, crawl):

@@ -78,6 +78,16 @@ def test_a_page_goes_before_the_robots_files_of_hosts_further_back():
     assert frontier.next(0) is None
 
 
+def test_a_question_that_ends_without_a_request_frees_its_connection():
+    frontier = frontier_with(connections=1, robots=True)
+    grant(frontier, ticket("a/1"), ticket("b/1"))
+    question = frontier.next(0)
+    assert frontier.next(0) is None
+    question.host.rest("down", 0)
+    frontier.resume(question.host, 0)
+    assert frontier.next(0).url == "http://b/1"
+
+
 def test_the_gap_counts_from_when_the_request_is_written():
     frontier = frontier_with(delay=1, concurrency=2)
     grant(frontier, ticket("a/1"), ticket("a/2"))

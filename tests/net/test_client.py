@@ -173,9 +173,9 @@ async def test_an_unwanted_body_is_not_waited_for():
 
     asked = []
     async with serving(start_only) as site, new_client() as client:
-        reply = await fetch(site.url, client, wants_body=lambda *seen: asked.append(seen))
+        reply = await fetch(site.url, client, wants_body=asked.append)
         await until(lambda: not site.open)
-    assert (reply.body, asked) == (None, [(200, "video/mp4")])
+    assert (reply.body, asked) == (None, ["video/mp4"])
 
 
 @on_uvloop

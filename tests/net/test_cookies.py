@@ -36,7 +36,6 @@ def load(tmp_path):
         EXPORT.replace("\n", "\r\n"),
         EXPORT.replace("\n", "\r"),
         EXPORT.encode("utf-8-sig"),
-        EXPORT.encode("utf-16"),
         EXPORT.replace("\t", "    "),
         EXPORT.replace("TRUE", "true").replace("4102444800", "4102444800.25"),
         EXPORT.replace("www.example.org", "WWW.example.org:8443"),
@@ -47,6 +46,11 @@ def test_a_file_reads_the_same_however_it_was_saved(load, content):
     jar = load(content)
     assert jar.header_for("https://www.example.org/app/x") == "sid=s3cret; empty=; theme=dark blue"
     assert jar.secrets == {"dark blue", "s3cret", "stale"}
+
+
+def test_a_file_that_is_not_utf8_is_refused_as_such(load):
+    with pytest.raises(InputError, match="save the file as UTF-8"):
+        load(EXPORT.encode("utf-16"))
 
 
 @pytest.mark.parametrize(

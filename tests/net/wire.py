@@ -107,7 +107,7 @@ async def fetch(url, client=None, **options):
         "proxy": None,
         "timeout": 10,
         "max_size": 10_000_000,
-        "wants_body": lambda status, content_type: True,
+        "wants_body": lambda content_type: True,
         "on_send": lambda: None,
     }
     return await client.fetch(url, **defaults | options)

@@ -39,7 +39,7 @@ class Seeds:
             _check_typed(text)
             yield parse_seed(text, "-a seed")
         if self._path:
-            from crawlproj.seedfile import read_seed_file
+            from crawlproj.inputs.seedfile import read_seed_file
 
             file = read_seed_file(self._path)
             where = str(self._path)

@@ -14,9 +14,9 @@ from scrapy.utils.conf import closest_scrapy_cfg
 from crawlproj import settings as project_settings
 from crawlproj.errors import InputError
 from crawlproj.frontier.politeness import POLITENESS_KEYS, Politeness, Rule, Throttle
+from crawlproj.inputs.options import ARGUMENTS, one_of, yes_or_no
+from crawlproj.inputs.seeds import HIDDEN
 from crawlproj.net.proxies import parse_proxy, read_proxy_file
-from crawlproj.options import ARGUMENTS, one_of, yes_or_no
-from crawlproj.seeds import HIDDEN
 
 _OUR_DEFAULT = 1
 """A settings priority just above Scrapy's defaults."""

@@ -17,9 +17,9 @@ from scrapy.exceptions import NotConfigured, ScrapyDeprecationWarning
 from scrapy.extensions.feedexport import FeedExporter, FileFeedStorage
 from xxhash import xxh3_64
 
-from crawlproj.console import counted
 from crawlproj.errors import InputError, OutputError
-from crawlproj.spreadsheet import LONGEST_CELL, SpreadsheetExporter
+from crawlproj.outputs.console import counted
+from crawlproj.outputs.spreadsheet import LONGEST_CELL, SpreadsheetExporter
 from crawlproj.store.files import ITEMS, PAGES, writing_to
 from crawlproj.store.folder import LOG, JobFolder
 from crawlproj.store.reader import JobReader

@@ -10,7 +10,7 @@ from scrapy import logformatter
 from scrapy.crawler import Crawler
 from scrapy.settings import BaseSettings
 
-from crawlproj.seeds import HIDDEN
+from crawlproj.inputs.seeds import HIDDEN
 from crawlproj.store.files import writing_to
 
 _ERRORS_SHOWN = 3

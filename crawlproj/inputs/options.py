@@ -10,9 +10,9 @@ from typing import Any
 from crawlproj.errors import InputError
 from crawlproj.frontier.orders import ORDERS
 from crawlproj.frontier.scope import SCOPES
+from crawlproj.inputs.seeds import HIDDEN
 from crawlproj.items import RECORD_KEYS, REPLACEABLE_KEYS
 from crawlproj.net.proxies import parse_proxy
-from crawlproj.seeds import HIDDEN
 
 _YES, _NO = ("yes", "true", "on", "1"), ("no", "false", "off", "0")
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}

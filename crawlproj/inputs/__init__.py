@@ -1,0 +1,1 @@
+"""What the user gives: arguments, settings and seeds, checked before any request."""
