@@ -49,7 +49,7 @@ def install(requirement, home):
     """Into a new environment that borrows this one's libraries, but not its editable install."""
     venv.create(home, symlinks=True)
     pip = [sys.executable, "-m", "pip", "--python", home / "bin/python"]
-    run(*pip, "install", "--no-deps", requirement, cwd=home)
+    run(*pip, "install", "--no-deps", "--ignore-installed", requirement, cwd=home)
     packages = Path(sysconfig.get_path("purelib", vars={"base": home}))
     (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
     return packages

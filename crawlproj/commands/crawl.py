@@ -16,6 +16,9 @@ class Command(command_line.CheckedCommand, crawl.Command):
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         assert self.crawler_process
         loader = self.crawler_process.spider_loader
+        if len(args) > 1 and opts.spargs:
+            stray = without_login(args[1])
+            command_line.refuse(f"{stray} is no option. Put quotes around a value with spaces.")
         if len(args) != 1:
             command_line.refuse(f"crawl takes one spider's name, and options. {_HOW}")
         if args[0] not in loader.list():

@@ -2,14 +2,22 @@
 
 import re
 from collections.abc import Mapping
+from typing import Any
 
 from cssselect import SelectorError
+from lxml import etree
 from parsel import Selector, css2xpath
 
 from crawlproj.content.markup import as_html
 from crawlproj.errors import InputError
 
 _ARGUMENT = re.compile(r"(?P<language>css|xpath)\.(?P<name>[^\[\]]+)(?P<many>\[\])?")
+_UNSHOWN = ("script", "style", "template")
+_BLOCKS = (
+    "address article aside blockquote br caption dd details div dl dt figcaption figure footer"
+    " h1 h2 h3 h4 h5 h6 header hr li main nav ol option p pre section summary table tr ul"
+)
+_BREAKS = dict.fromkeys(_BLOCKS.split(), "\n") | {"td": "\t", "th": "\t"}
 _XPATH_LITERAL = re.compile(r""""[^"]*"|'[^']*'""")
 
 
@@ -79,4 +87,19 @@ def _text(found: Selector) -> str | None:
     if isinstance(value, tuple):  # a namespace node: prefix and address
         return str(value[1])
     is_element = isinstance(value.tag, str)
-    return str(value.xpath("string()") if is_element else value.text or "").strip()
+    return (_shown_text(value) if is_element else value.text or "").strip()
+
+
+def _shown_text(root: Any) -> str:
+    """Without the scripts inside it, and with a break where a reader sees cells or lines part."""
+    parts, gap = [""], ""
+    walk = etree.iterwalk(root, events=("start", "end", "comment", "pi"))
+    for event, node in walk:
+        gap = max(gap, _BREAKS.get(node.tag, ""))
+        if event == "start" and node is not root and node.tag in _UNSHOWN:
+            walk.skip_subtree()
+        elif text := node.text if event == "start" else node is not root and node.tail:
+            is_apart = parts[-1][-1:].isspace() or text[0].isspace()
+            parts += [text] if is_apart else [gap, text]
+            gap = ""
+    return "".join(parts)

@@ -1,5 +1,7 @@
 """Reshaping markup that has no equivalent in lines of text, so that none of its words is lost."""
 
+import re
+
 from turbohtml import Element, Text
 
 HEADING_TAGS = ("h1", "h2", "h3", "h4", "h5", "h6")
@@ -10,6 +12,7 @@ _LINE_MAKERS = (
     "p, div, br, hr, li, ul, ol, dl, dt, dd, blockquote, section, article, aside, header, footer, "
     "nav, address, figure, figcaption, details, summary"
 )
+_EXPONENT = re.compile(r"[-−]?(?:\d|[bdkmnpxyN]\b)")
 # The renderers would run these into their neighbours, as they do with any tag they do not know.
 _BETTER_KNOWN_AS = {
     **dict.fromkeys(["center", "form", "fieldset", "legend", "hgroup", "dialog", "search"], "div"),
@@ -23,8 +26,10 @@ def simplify(root: Element) -> None:
     """Afterwards a code block's lines end in newlines, and a table's cell is a single line."""
     for element in list(root.iter_elements(_BETTER_KNOWN_AS)):
         element.tag = _BETTER_KNOWN_AS[element.tag]
-    for element in list(root.iter_elements(("pre", "table", "ul"), include_self=True)):
-        if element.tag == "pre":
+    for element in list(root.iter_elements(("pre", "sup", "table", "ul"), include_self=True)):
+        if element.tag == "sup":
+            _mark_exponent(element)
+        elif element.tag == "pre":
             _spell_out_line_breaks(element)
         elif element.tag == "table" and _is_grid(element):
             _tidy_grid(element)
@@ -61,6 +66,15 @@ def _spell_out_line_breaks(code: Element) -> None:
         element.tag = "span"
         if is_line:
             element.append(Text("\n"))
+
+
+def _mark_exponent(sup: Element) -> None:
+    """Two to the 32nd must not become 232. Ordinals, marks and footnote links stay as they are."""
+    text = sup.text.strip()
+    if _EXPONENT.match(text) and not (sup.select_one("a") or sup.closest("a")):
+        is_one_term = text.lstrip("-−").isalnum()
+        sup.insert(0, Text("^" if is_one_term else "^("))
+        sup.append(Text("" if is_one_term else ")"))
 
 
 def _is_grid(table: Element) -> bool:

@@ -31,7 +31,8 @@ _FURNITURE = (
 )
 # What a reader opens with a click is content: an accordion's question and answer, a closed tab.
 _FOLDED_CONTENT = (
-    f":is({HEADINGS}, p, dt, th) button, [hidden=until-found], [role=tabpanel], [role=region]"
+    f":is({HEADINGS}, p, dt, th) button, [hidden=until-found], [role=tabpanel], [role=region], "
+    f":is({HEADINGS}, dt):has([aria-expanded]) + [hidden]"
 )
 _FURNITURE_NAMES = Vocabulary(
     r"\w*nav|nav(?:bar|igation|header|footer|links?|path|list)\w*|\w*menu(?:bar)?|breadcrumbs?"

@@ -6,12 +6,16 @@ from crawlproj.content import layout
 
 # The renderer pads cells to a common width. A separator that no text has lets that be undone.
 _CELL_END = "\x1f"
+_LINK_AROUND_BLOCKS = f"a:has(> :is(p, div, ul, {layout.HEADINGS}))"
 _STYLE = PlainText(table_cell_separator=_CELL_END, bullet="- ")
 
 
 def to_text(root: Element) -> str:
     """Blocks with blank lines between them; a table's row is a line with tabs between cells."""
     layout.simplify(root)
+    # The renderer would run what follows a link into the last block inside it.
+    for link in root.select(_LINK_AROUND_BLOCKS):
+        link.tag = "div"
     for item in list(root.iter_elements("li")):
         if item.text.strip():
             _start_beside_bullet(item)

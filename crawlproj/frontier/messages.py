@@ -25,6 +25,7 @@ class Skip(StrEnum):
     TOO_LONG = "too_long"
     RULES = "rules"
     NOFOLLOW = "nofollow"
+    ERROR_PAGE = "error_page"
     ROBOTS = "robots"
     PRIVATE = "private"
     MIDDLEWARE = "middleware"
@@ -57,6 +58,8 @@ class Extra(TypedDict, total=False):
     """URL patterns of the barren pages that led here."""
     request: dict[str, Any]
     """A Request of the user's."""
+    again: bool
+    """Fetched once more for that Request's callback, as a plain link had got there first."""
 
 
 @dataclass(slots=True)

@@ -12,8 +12,8 @@ from crawlproj.frontier.urls import host_of, identity, name_of
 SCOPES = ("seeds", "path", "host", "domain", "any")
 
 _LOGOUT = re.compile(
-    r"(?<![a-z])(?:log|sign)[-_]?(?:out|off)(?![a-z])|(?<![a-z])(?:end|destroy)[-_]?session",
-    re.IGNORECASE,
+    r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))"  # The start of a word, in camel case too.
+    r"(?:(?i:(?:log|sign)[-_]?(?:out|off))(?![a-z])|(?i:(?:end|destroy)[-_]?session))"
 )
 
 

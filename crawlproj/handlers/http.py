@@ -1,5 +1,6 @@
 """Downloads over our HTTP client. Credentials are added here, so no Request ever holds one."""
 
+import re
 from collections.abc import Callable
 from contextvars import ContextVar
 from datetime import UTC, datetime
@@ -23,6 +24,7 @@ chosen_proxy: ContextVar[str | None] = ContextVar("chosen_proxy", default=None)
 """Kept out of the request's meta, which users log and copy, since it may hold a password."""
 
 _PRIVATE_HEADERS = ("Cookie", "Authorization", "Proxy-Authorization")
+_NAMES_A_SECRET = re.compile(rb"pass|pwd|secret|token", re.IGNORECASE)
 _MAY_BE_A_SITEMAP = ("gzip", "octet-stream")
 
 
@@ -106,7 +108,7 @@ class HttpHandler(BaseDownloadHandler):
             date=datetime.fromtimestamp(visit.fetched_at, UTC),
             method=request.method,
             request_headers=[pair for pair in sent.items() if pair[0] not in private],
-            request_body=request.body,
+            request_body=b"" if _NAMES_A_SECRET.search(request.body) else request.body,
             version=reply.version,
             status=reply.status,
             reason=reply.reason,

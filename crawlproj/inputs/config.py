@@ -14,7 +14,7 @@ from scrapy.utils.conf import closest_scrapy_cfg
 from crawlproj import settings as project_settings
 from crawlproj.errors import InputError
 from crawlproj.frontier.politeness import POLITENESS_KEYS, Politeness, Rule, Throttle
-from crawlproj.inputs.options import ARGUMENTS, one_of, yes_or_no
+from crawlproj.inputs.options import ARGUMENTS, one_of, user_path, yes_or_no
 from crawlproj.inputs.seeds import HIDDEN
 from crawlproj.net.proxies import parse_proxy, read_proxy_file
 
@@ -137,7 +137,7 @@ def read_config(settings: BaseSettings) -> Config:
         lambda _: [parse_proxy(proxy) for proxy in settings.getlist("ROTATING_PROXY_LIST")],
     )
     if path := settings["ROTATING_PROXY_LIST_PATH"]:
-        proxies = read_proxy_file(Path(path).expanduser())
+        proxies = read_proxy_file(user_path(path))
     if any(f"{quote(HIDDEN)}@" in proxy for proxy in proxies):
         raise InputError(f"ROTATING_PROXY_LIST: put your secret back in place of {HIDDEN}.")
     for name in ("ROTATING_PROXY_LIST", "ROTATING_PROXY_LIST_PATH"):

@@ -1,5 +1,6 @@
 """The spider's `-a` arguments, checked before any request is made."""
 
+import os
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
@@ -112,20 +113,20 @@ def _regex(value: str) -> re.Pattern[str]:
         raise InputError(f"{value!r} is not a regular expression ({error}).") from None
 
 
-def _path(value: str) -> Path:
-    return Path(value).expanduser()
+def user_path(value: str) -> Path:
+    return Path(os.path.expanduser(value))  # noqa: PTH111 (pathlib raises for an unknown ~name)
 
 
 def _seed_file(value: str) -> Path:
     if "://" in value:
         raise InputError("it takes a file of URLs. Did you mean -a seed=?")
-    return _path(value)
+    return user_path(value)
 
 
 def _cookie_file(value: str) -> Path:
-    if "=" in value and not _path(value).exists():
+    if "=" in value and not user_path(value).exists():
         raise InputError("it takes a cookies.txt file. For a value, use -a header.Cookie=.")
-    return _path(value)
+    return user_path(value)
 
 
 def _store(value: str) -> str:
@@ -157,7 +158,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "content": str,
     "drop": str,
     "warc": yes_or_no,
-    "since": _path,
+    "since": user_path,
     "max_age": duration,
     "proxy": parse_proxy,
     "cookies": _cookie_file,

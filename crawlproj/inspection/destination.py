@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from crawlproj.errors import InputError, OutputError
+from crawlproj.inputs.options import user_path
 from crawlproj.store.files import ITEMS, PAGES, WARC
 from crawlproj.store.folder import LOG
 
@@ -21,7 +22,7 @@ def replacing(name: str, opening: bytes | None, *, force: bool) -> Iterator[IO[b
     if name == "-":
         yield _not_a_terminal(sys.stdout.buffer)
         return
-    path = Path(name).expanduser()
+    path = user_path(name)
     try:
         if path.is_dir() or name.endswith("/"):
             raise InputError(f"{name or '.'} is a folder. Give the name of a file.")

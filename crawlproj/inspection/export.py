@@ -11,7 +11,7 @@ import orjson
 
 from crawlproj.content.media import Kind, media_type
 from crawlproj.errors import FetchError, InputError
-from crawlproj.inputs.options import one_of
+from crawlproj.inputs.options import one_of, user_path
 from crawlproj.inspection.bodies import HOW_TO_KEEP, keeps_bodies, text_of
 from crawlproj.inspection.destination import replacing
 from crawlproj.inspection.jobs import Record, is_good, opened, state_of
@@ -41,12 +41,14 @@ def export(folder: str, form: str, dest: str, *, items: bool, force: bool, as_js
         raise InputError(f"FORMAT: {error}") from None
     if form in _SUFFIXES and (items or dest in ("", "-")):
         raise InputError(f"{form} is exported as a folder of pages, so it takes no --items or -.")
+    if dest.lower().endswith((".xls", ".xlsx", ".ods")):
+        raise InputError(f"{dest} would not open. Export csv to a .csv file, which Excel reads.")
     if dest == "-" and as_json:
         raise InputError("--json and the DEST - would share standard output.")
     with opened(folder, records_only=True) as reader:
         is_running = state_of(reader) == "running"
         if form in _SUFFIXES:
-            done = _export_pages(reader, form, Path(dest).expanduser())
+            done = _export_pages(reader, form, user_path(dest))
         else:
             done = _export_records(reader, form, dest, items=items, force=force)
     if as_json:
@@ -158,7 +160,8 @@ def _markdown(reader: JobReader) -> Callable[[Record], bytes | None]:
     extractor = Extractor(format="markdown", content=content, drop=drop)
 
     def convert(record: Record) -> bytes | None:
-        if not _is_html(record):
+        # The archive has a rendered page only as it was before its scripts ran.
+        if not _is_html(record) or (record.get("rendered") and arguments.get("extract") != "html"):
             return _as_file(record.get("content"))
         if (html := text_of(reader, record)) is None:
             return None

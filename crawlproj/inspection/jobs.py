@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import orjson
 
 from crawlproj.errors import InputError
+from crawlproj.inputs.options import user_path
 from crawlproj.store import queries
 from crawlproj.store.database import StoreUnavailable
 from crawlproj.store.files import PAGES
@@ -35,7 +36,7 @@ def opened(folder: str, *, records_only: bool = False) -> Iterator[JobReader]:
 
     Records never change, so reading only those spares the crawl a long transaction.
     """
-    path = Path(folder).expanduser()
+    path = user_path(folder)
     try:
         with closing(JobReader(path)) as reader:
             with reader.snapshot():

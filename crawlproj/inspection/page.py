@@ -141,7 +141,7 @@ def _verdict(
     ):
         return "fetched", "Asked for as the site's robots.txt, which gets no record."
     if known is None:
-        return "unseen", "Never seen: it is no seed, and nothing that was crawled leads to it."
+        return "unseen", "Never seen: it is no seed, and nothing that was crawled links to it."
     if known.state == DONE:
         return "fetched", "Asked for as a sitemap, which gets no record."
     if known.state == SKIPPED:

@@ -89,9 +89,12 @@ def _as_json(audit: Audit) -> dict[str, Any]:
 
 
 def _verdict(audit: Audit) -> str:
+    verdict = "No broken links." if audit.job["pages"] else "No page has been crawled."
     if audit.broken:
-        return f"{counted(len(audit.broken), 'broken link')}."
-    return "No broken links." if audit.job["pages"] else "No page has been crawled."
+        verdict = f"{counted(len(audit.broken), 'broken link')}."
+    if "assets" not in audit.job.identity:
+        verdict += " Images and documents were not checked: that takes a crawl with -a assets=yes."
+    return verdict
 
 
 def _lines(audit: Audit) -> Iterator[str]:

@@ -18,6 +18,7 @@ from scrapy.extensions.feedexport import FeedExporter, FileFeedStorage
 from xxhash import xxh3_64
 
 from crawlproj.errors import InputError, OutputError
+from crawlproj.inputs.options import suggestion
 from crawlproj.outputs.console import counted
 from crawlproj.outputs.spreadsheet import LONGEST_CELL, SpreadsheetExporter
 from crawlproj.store.files import ITEMS, PAGES, writing_to
@@ -107,6 +108,8 @@ class Feeds:
         if len(self._exporter.slots) < len(self._exporter.feeds):
             raise InputError("a feed's name has a %(parameter)s that the spider does not have.")
         for slot in self._exporter.slots:
+            if isinstance(fields := slot.feed_options["fields"], list):
+                slot.feed_options["fields"] = [name.strip() for name in fields]
             if isinstance(slot.storage, ResumableFile):
                 path = Path(slot.storage.path).absolute()
                 if path.resolve() in [given.resolve() for given in inputs if given]:
@@ -127,15 +130,23 @@ class Feeds:
             for slot in tables:
                 if not slot.feed_options.get("item_processor"):
                     slot.feed_options["fields"] = list(columns)
+        keys: set[str] = set()
         with writing_to("a feed"):
             for line in reader.lines(ITEMS if has_items else PAGES):
                 item = orjson.loads(line)
+                keys.update(item)
                 if has_items or match is None or _is_wanted(item, match):
                     await exporter.item_scraped(item, self._spider)
             await exporter.close_spider(self._spider)
         if any(name.startswith("feedexport/failed") for name in self._crawler.stats.get_stats()):
             raise OutputError(f"cannot write a feed; {reader.folder.path / LOG} says why")
-        return [
+        empty = [
+            f"{slot.uri}: no record has the field {name}.{suggestion(name, keys)}"
+            for slot in exporter.slots
+            for name in slot.feed_options["fields"] or ()
+            if name not in keys and not slot.feed_options.get("item_processor")
+        ]
+        return empty + [
             f"{slot.uri}: cut {counted(cut, 'cell')} at {LONGEST_CELL:,} characters, the most that"
             " a spreadsheet takes. The job folder has them whole."
             for slot in exporter.slots

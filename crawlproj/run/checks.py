@@ -11,7 +11,7 @@ from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
 
 from crawlproj.errors import Error, FetchError
-from crawlproj.frontier.hosts import Host, is_failure
+from crawlproj.frontier.hosts import FAILURES_IN_A_ROW, Host, is_failure
 from crawlproj.frontier.messages import RobotsFile, Ticket
 from crawlproj.frontier.politeness import UNRESOLVED
 from crawlproj.frontier.robots import Robots
@@ -136,7 +136,8 @@ class Checks:
 
     def _may_fall_back(self, ticket: Ticket, url: str) -> bool:
         guessed = "guessed" in ticket.extra and url.startswith("https:")
-        return guessed and not self._crawl.territory.logged_in
+        has_secret = self._crawl.config.headers.keys() & {"Authorization", "Cookie"}
+        return guessed and not (has_secret or self._crawl.territory.logged_in)
 
     def falls_back(self, host: Host, ticket: Ticket, url: str, error: FetchError) -> bool:
         """Switch the seed to http if the error shows that no TLS is spoken there."""
@@ -152,16 +153,18 @@ class Checks:
     async def blames_url(self, host: Host, url: str, *, answered: bool) -> bool:
         """Whether a failure is the URL's own, rather than an outage of its host or of our network.
 
-        `answered` says that the failure was an HTTP status. Then a page that was good before must
-        be good again; otherwise any answer will do.
+        A page that was good before must answer again; and well, if the failure was an HTTP
+        status, as `answered` says. robots.txt is a poor witness: it is often served separately.
         """
         if not _has_answered(host, url):
             return await self._network_is_up(host)
-        if answered:
-            witness = host.info.state.witness
-            status = await self._status(witness) if witness else 200
-            return status is not None and not is_failure(status)
-        return await self._status(f"{origin_of(url)}/robots.txt") is not None
+        state = host.info.state
+        if answered and not state.witness:
+            # A crawl that has reached nothing starts afresh anyway, and need not wait.
+            has_results = self._crawl.worker.counts.get("reached")
+            return not (has_results and state.failures >= FAILURES_IN_A_ROW)
+        status = await self._status(state.witness or f"{origin_of(url)}/robots.txt")
+        return status is not None and not (answered and is_failure(status))
 
     async def _network_is_up(self, failing: Host) -> bool:
         shift = self._shift

@@ -16,7 +16,7 @@ from scrapy.core.engine import EngineState
 from scrapy.crawler import Crawler
 
 from crawlproj.errors import CrawlFailed, InputError, OutputError
-from crawlproj.frontier.messages import Link
+from crawlproj.frontier.messages import Link, Skip
 from crawlproj.frontier.orders import ORDERS
 from crawlproj.inputs.config import read_config, setting_warnings
 from crawlproj.inputs.options import parse_options
@@ -146,8 +146,11 @@ class Crawl:
         assert self.earlier
         links, position = self.earlier.leftovers(position)
         judge = self.territory.judge_stored
+        # What a sitemap seed listed, or a page loaded, is still in reach of the same crawl.
+        is_same = self.earlier.area == (job.seeds_of(self.territory), self.options.scope)
+        doubt = None if is_same else Skip.SCOPE
         return [
-            replace(link, skip=judge(link.url, link.extra or {}, "scope")) for link in links
+            replace(link, skip=judge(link.url, link.extra or {}, doubt)) for link in links
         ], position
 
     def _open_job(self, own_arguments: Mapping[str, Any]) -> None:

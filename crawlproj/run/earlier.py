@@ -30,6 +30,7 @@ class Earlier:
         self._lister = JobReader(path)
         self._max_age = max_age
         self.crawl_id = self._reader.job.id
+        self.area = tuple(map(self._reader.job.identity.get, ("seed", "scope")))
         self.comparable = self._reader.job.extraction == extraction
         """Its records were made as ours are."""
         self.obstacle: str | None = None
@@ -64,7 +65,8 @@ class Earlier:
         if now["status"] in (404, 410):
             return "gone" if was and was["status"] < 300 else None
         if now["status"] >= 400:
-            return None
+            was_good = was and was["status"] < 400
+            return "changed" if was_good and not is_failure(now["status"]) else None
         if visit is None or was is None or was["status"] >= 400:
             return "new"
         if now["location"] or was["location"]:

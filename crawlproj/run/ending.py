@@ -17,7 +17,7 @@ from crawlproj.run.job import public_address
 from crawlproj.run.team import COMMAND
 from crawlproj.store import queries
 from crawlproj.store.files import ITEMS, PAGES
-from crawlproj.store.folder import AT_LIMIT, FINISHED, UNREACHED
+from crawlproj.store.folder import AT_LIMIT, FINISHED, LOG, UNREACHED
 from crawlproj.store.reader import JobReader
 from crawlproj.store.schema import SKIPPED
 
@@ -142,7 +142,7 @@ class Ending:
             elif state == SKIPPED:
                 lines.append(f"  {url}: {SKIPS[reason][1]}")
             elif (record := reader.record_at(start, length))["error"]:
-                lines.append(f"  {url}: {record['error']}")
+                lines.append(f"  {url}: {record['error']} ({LOG} has the cause)")
             elif not record["location"]:
                 login = " (it may need a login)" if record["status"] in (401, 403) else ""
                 lines.append(f"  {url}: HTTP {record['status']}{login}")

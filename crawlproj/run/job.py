@@ -13,7 +13,7 @@ from xxhash import xxh3_64_hexdigest
 from crawlproj.errors import InputError
 from crawlproj.frontier.urls import host_of, name_of
 from crawlproj.inputs.config import Config
-from crawlproj.inputs.options import Options
+from crawlproj.inputs.options import Options, user_path
 from crawlproj.inputs.seeds import without_login
 from crawlproj.run.territory import Territory
 from crawlproj.store import queries
@@ -28,11 +28,15 @@ from crawlproj.store.setup import add_seeds, close_crawl, open_crawl, prepare_ru
 CRAWLS = Path("crawls")
 
 
+def seeds_of(territory: Territory) -> str:
+    if territory.count > 1:
+        return f"{territory.count:,} URLs (checksum {territory.digest % 2**64:016x})"
+    return territory.first or "none"
+
+
 def identity_of(spider: str, options: Options, territory: Territory) -> dict[str, str]:
     """What a job cannot change once it has records."""
-    seeds = territory.first or "none"
-    if territory.count > 1:
-        seeds = f"{territory.count:,} URLs (checksum {territory.digest % 2**64:016x})"
+    seeds = seeds_of(territory)
     fixed = {"seed": seeds, "scope": options.scope, "order": options.order, "spider": spider}
     return fixed | options.extraction() | ({"warc": "yes"} if options.warc else {})
 
@@ -69,7 +73,7 @@ def public_address(store: str | None) -> str | None:
 
 def choose_folder(jobdir: str | None, digest: str, plan: Plan, seed: str | None) -> JobFolder:
     """The folder comes back locked."""
-    folder = JobFolder(Path(jobdir).expanduser()) if jobdir else _unfinished(digest, plan)
+    folder = JobFolder(user_path(jobdir)) if jobdir else _unfinished(digest, plan)
     if folder is None:
         host = re.sub(r"[^\w.-]", "_", name_of(host_of(seed)))[:100] if seed else "crawl"
         folder = JobFolder(_new_folder(f"{host}-{datetime.now():%Y%m%d-%H%M}"))

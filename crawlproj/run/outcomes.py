@@ -60,6 +60,8 @@ class Outcomes:
             return outcome
         if visit.error and not record["error"]:
             record["error"] = visit.error.value
+        if "again" in ticket.extra and not record["error"] and record["status"] < 400:
+            return outcome  # The URL has its record.
         outcome.record, outcome.tallies = record, reading.tallies
         outcome.tallies += [
             f"field:{name}" for name in reading.notes.get("fields", ()) if record.get(name)
@@ -145,6 +147,8 @@ class Outcomes:
             outcome.links += offers.refuse(reading.links, depth, Skip.RULES)
         if reading.forbidden:
             outcome.links += offers.refuse(reading.forbidden, depth, Skip.NOFOLLOW)
+        if (reading.record["status"] or 0) >= 300:
+            outcome.links += offers.refuse(reading.record["links"] or (), depth, Skip.ERROR_PAGE)
         for url in reading.embeds:
             extra = Extra(embedded=True)
             skip = self._filter.judge_embedded(url, visit.url)

@@ -69,7 +69,7 @@ class Reader:
 
     async def read(self, visit: Visit, response: Response) -> Reading:
         if visit.unchanged:
-            return self._reuse(visit)
+            return self._reuse(visit, response)
         record = self._record(visit, response.status)
         reading = Reading(record)
         record["content_type"] = media_type(header(response, b"Content-Type"))[0] or None
@@ -185,7 +185,7 @@ class Reader:
             found["content"] = html
         return found
 
-    def _reuse(self, visit: Visit) -> Reading:
+    def _reuse(self, visit: Visit, response: Response) -> Reading:
         assert visit.earlier
         record = PageRecord(visit.earlier.record)
         fresh = self._record(visit, None)
@@ -199,7 +199,9 @@ class Reader:
                 notes.get("uncredited", []),
                 notes.get("embeds", []),
             )
-            _route(reading, nofollow="nofollow" in notes)
+            said = directives(header_values(response, b"X-Robots-Tag"), self._agent)
+            record["noindex"] = record["noindex"] or "noindex" in said
+            _route(reading, nofollow="nofollow" in notes or "nofollow" in said)
             reading.tallies += ["matched"] if self._options.match and self.wants(visit.url) else []
         return reading
 

@@ -69,7 +69,7 @@ class Redirects:
 
 
 def _next_hop(visit: Visit, target: str) -> Extra | None:
-    """None where a page only goes round among its own spellings."""
+    """None for a loop."""
     was = visit.ticket.extra
     via = [*was.get("via", ()), visit.url]
     extra = Extra(hops=was.get("hops", 0) + 1, via=via)
@@ -78,9 +78,8 @@ def _next_hop(visit: Visit, target: str) -> Extra | None:
     if target not in via:
         if identity(target) in map(identity, via):
             extra["respelled"] = True
-    elif identity(target) == identity(visit.url):
-        return None
-    elif "cookie" in extra and len(set(via)) == len(via):
+        return extra
+    if "cookie" in extra and len(set(via)) == len(via) and identity(target) != identity(visit.url):
         # Back from a page that sets a cookie. Asking once more is the only way to the content.
-        extra["respelled"] = True
-    return extra
+        return {**extra, "respelled": True}
+    return None

@@ -53,6 +53,14 @@ def default_arguments(spider: Spider) -> dict[str, Any]:
     }
 
 
+def check_start_urls(spider: Spider) -> None:
+    name = type(spider).__name__
+    if not hasattr(spider, "start_urls"):
+        raise InputError(f"{name}.__init__ must call super().__init__(**kwargs).")
+    if isinstance(spider.start_urls, str):
+        raise InputError(f"{name}.start_urls must be a list of URLs, not one string.")
+
+
 def has_callbacks(spider: CrawlSpider, base: type[Spider]) -> bool:
     if hasattr(spider, "start_requests") and not overrides(spider, base, "start"):
         raise InputError("Scrapy no longer calls start_requests. Write async def start(self).")

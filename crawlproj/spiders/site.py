@@ -66,6 +66,7 @@ class SiteSpider(CrawlSpider):
         declared = subclass.declared_arguments(cls, SiteSpider)
         own = subclass.own_arguments(cls, declared, kwargs)
         spider = super().from_crawler(crawler, *args, **own)
+        subclass.check_start_urls(spider)
         middlewares = crawler.settings.getdict("SPIDER_MIDDLEWARES").values()
         spider.has_middlewares = any(order is not None for order in middlewares)
         spider.own_rules = spider.has_middlewares or not all(map(_is_plain, spider.rules))

@@ -132,7 +132,9 @@ class Claim:
         kept = []
         for row in rows:
             fetched = urls.job.levels.get(str(row.depth), 0)
-            if fetched >= limit and row.state == QUEUED:
+            if "sitemap" in row.extras():
+                kept.append(row)  # It is no page of the level at which it was named.
+            elif fetched >= limit and row.state == QUEUED:
                 urls.move(row, SKIPPED, Skip.MAX_PER_LEVEL)
                 self._skip(Skip.MAX_PER_LEVEL, row.host, f"AND depth = {row.depth}")
             elif fetched + claimed[row.depth] < limit:
@@ -143,7 +145,8 @@ class Claim:
     def _skip(self, reason: Skip, host: str, condition: str = "") -> None:
         rest = f"FROM urls u WHERE host = ? AND state = {QUEUED} {condition} LIMIT ?"
         for row in self._urls.select(rest, host, _SKIPPED_AT_ONCE):
-            self._urls.move(row, SKIPPED, reason)
+            if reason == Skip.MAX_PER_HOST or "sitemap" not in row.extras():
+                self._urls.move(row, SKIPPED, reason)
         self.grant.more = True
 
     def _issue(self, rows: list[Row]) -> None:

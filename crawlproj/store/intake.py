@@ -1,15 +1,17 @@
 """Takes links into the store: new URLs, shorter ways to known ones, and the order's credit."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import islice
 
 from crawlproj.frontier.messages import Link, Outcome, Skip
 from crawlproj.frontier.orders import Source
+from crawlproj.frontier.urls import fingerprint
 from crawlproj.store.schema import CLAIMED, DONE, QUEUED, SKIPPED, to_json
 from crawlproj.store.urls import Row, Urls, halves, unpack_keys
 
 # These say something of one link, not of its URL.
-_UNFOLLOWED = (Skip.RULES, Skip.NOFOLLOW)
+_UNFOLLOWED = (Skip.RULES, Skip.NOFOLLOW, Skip.ERROR_PAGE)
 # A redirect, a seed or the user's own Request may be let through where a plain link was not.
 _OVERRULABLE = (*_UNFOLLOWED, Skip.SCOPE, Skip.ALLOW, Skip.DENY, Skip.ASSET, Skip.LOGOUT)
 _OFFERS_AT_ONCE = 2048
@@ -33,17 +35,31 @@ def _take_part(urls: Urls, offers: list[Offer]) -> list[Row]:
     fingerprints = [halves(link.fingerprint) for link, _, _ in offers]
     found = urls.where_in("key", {key for key, _ in fingerprints})
     known = {(row.key, row.tail): row for row in found}
-    shallower = []
-    for (link, depth, referer), fingerprint in zip(offers, fingerprints, strict=True):
-        row = known.get(fingerprint)
+    shallower, missed = [], []
+    for (link, depth, referer), halved in zip(offers, fingerprints, strict=True):
+        row = known.get(halved)
         if row is None:
-            known[fingerprint] = urls.add(link, depth, referer)
+            known[halved] = urls.add(link, depth, referer)
         elif link.skip not in _UNFOLLOWED:
             if link.skip is None and row.state in (QUEUED, SKIPPED):
                 _revise(urls, row, link, depth, referer)
+            elif link.extra and (again := _for_missed_callback(row, link)):
+                missed.append((again, depth, referer))
             if _lower(urls, row, depth):
                 shallower.append(row)
+    if missed:
+        urls.flush()
+        shallower += _take_part(urls, missed)
     return shallower
+
+
+def _for_missed_callback(row: Row, link: Link) -> Link | None:
+    extra = link.extra or {}
+    request = extra.get("request", {})
+    is_users = "callback" in request and "rule" not in request.get("meta", ())
+    if link.skip or not is_users or "request" in row.extras():
+        return None
+    return replace(link, fingerprint=fingerprint(link.url, "again"), extra={**extra, "again": True})
 
 
 def _revise(urls: Urls, row: Row, link: Link, depth: int, referer: int | None) -> None:

@@ -136,10 +136,11 @@ def settled_seeds(db: Database) -> list[tuple[str, int, Any, int, int]]:
 
 
 def good_pages(db: Database, after: int, last: int) -> list[tuple[str, int, str | None]]:
-    """URL, depth and extras of those visits in the span that were answered with a 2xx."""
+    """URL, depth and extras of the visits in the span that are good, or once were."""
     return db.run(
         "SELECT url, depth, extra FROM visits v JOIN urls u ON u.id = v.id"
-        " WHERE number > ? AND number <= ? AND status BETWEEN 200 AND 299",
+        " WHERE number > ? AND number <= ? AND (status BETWEEN 200 AND 299 OR notes LIKE ?)",
         after,
         last,
+        '%"last":[{"status":2%',
     )

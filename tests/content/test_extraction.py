@@ -269,3 +269,20 @@ def test_threads_share_an_extractor(format):
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda page: extractor.extract(page, URL), pages))
     assert results == [f"page {n}" for n in range(400)]
+
+
+@both_formats
+def test_an_exponent_does_not_become_more_digits(format):
+    html = "2<sup>32</sup>, 10<sup>-3</sup>, 2<sup>n+1</sup>, 1<sup>st</sup>, A<sup>TM</sup>"
+    assert extract(html, format) == "2^32, 10^-3, 2^(n+1), 1st, ATM"
+
+
+@both_formats
+def test_a_closed_answer_under_its_question_is_kept(format):
+    html = f"<p>{PROSE}<h3><button aria-expanded=false>Refund?</button></h3><div hidden>Yes.</div>"
+    assert extract(html, format).endswith("Refund?\n\nYes.")
+
+
+def test_what_follows_a_link_around_blocks_stands_apart():
+    html = "<a href=/x><h2>Card</h2><p>Text</p></a><span>Price</span>"
+    assert extract(html).split() == ["Card", "Text", "Price"]

@@ -104,3 +104,16 @@ def test_threads_share_fields():
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(fields.extract, (f"<p>{n}" for n in range(400))))
     assert results == [{"x": str(n)} for n in range(400)]
+
+
+@pytest.mark.parametrize(
+    ("html", "text"),
+    [
+        ("<div>12 High St<br>London<!-- x -->, UK</div> after", "12 High St\nLondon, UK"),
+        ("<div><ul><li>10<li>12 <li>14</ul></div>", "10\n12 14"),
+        ("<div><table><tr><td>1<td>25<tr><td>2<td>3</table></div>", "1\t25\n2\t3"),
+        ("<div><style>a{}</style>9.<b>99</b><script>track(1)</script> €</div>", "9.99 €"),
+    ],
+)
+def test_an_element_reads_as_it_is_shown(html, text):
+    assert Fields({"css.x": "div"}).extract(html) == {"x": text}

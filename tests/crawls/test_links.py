@@ -168,3 +168,8 @@ def test_one_bad_link_costs_no_other(serve, crawl):
     result = crawl(site.url)
     assert sorted(site.paths()) == sorted(["/", *links[1::2]])
     assert result.skipped == {site.origin + bad[-1]: "too_long"}
+
+
+def test_a_link_on_an_error_page_has_a_reason(serve, crawl):
+    site = serve({"/": page("home", "/gone"), "/gone": Answer(page("gone", "/", "/help"), 404)})
+    assert crawl(site.url).skipped == {f"{site.url}help": "error_page"}

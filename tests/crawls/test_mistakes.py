@@ -85,3 +85,30 @@ def test_a_slip_is_refused_in_one_line(serve, crawl, tmp_path, words, advice):
     assert "SECRET" not in line
     assert not site.log
     assert (tmp_path / "in.json").read_text() == site.url
+
+
+@pytest.mark.parametrize(
+    ("body", "advice"),
+    [
+        ("start_urls = ('http://127.0.0.1:1/')", "must be a list"),
+        ("def __init__(self): pass", "must call super().__init__"),
+    ],
+)
+def test_slips_in_a_spider_are_named(crawl, tmp_path, body, advice):
+    (tmp_path / "mine.py").write_text(f"{SPIDER.format(None)}\n    {body}\n")
+    assert advice in crawl(spider=tmp_path / "mine.py", code=2).stderr
+
+
+def test_slips_on_the_command_line_are_named(serve, crawl):
+    site = serve(tree(1))
+    assert "quotes" in crawl(site.url, "-a", "css.x=main", "p", code=2).stderr
+    assert "~nobody-here" in crawl(seeds="~nobody-here", code=2).stderr
+    assert site.paths() == []
+
+
+def test_feed_columns_are_trimmed_and_an_unknown_one_is_named(serve, crawl, tmp_path):
+    site = serve(tree(1))
+    result = crawl(site.url, "-O", "out.csv", FEED_EXPORT_FIELDS="url, status, titel")
+    assert "no record has the field titel. Did you mean title?" in result.stderr
+    assert f"{site.url},200," in (tmp_path / "out.csv").read_text()
+    assert ".csv" in crawl.command("export", "job", "csv", "out.xlsx", code=2).stderr

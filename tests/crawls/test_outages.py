@@ -230,3 +230,21 @@ def test_hosts_that_come_and_go_at_random_lose_no_page(serve, crawl):
     result = crawl(" ".join(site.url for site in sites), CONCURRENT_REQUESTS=24)
     assert [record for record in result.records if record["status"] != 200] == []
     assert len(set(urls(result))) == len(result.records) == 12 * 80
+
+
+def test_an_outage_is_seen_though_robots_txt_is_still_served(serve, crawl):
+    site = serve(graph({"/": LEAVES}))
+    outage = Outage(site, Raw())
+    site.routes["/robots.txt"] = ""
+    assert statuses(crawl(site.url, OUTAGE_PATIENCE=1, code=3)) == {"/": 200}
+    outage.is_over = True
+    assert statuses(crawl(site.url)) == ALL_WELL
+
+
+def test_a_host_that_has_served_nothing_but_503_keeps_its_urls(serve, crawl):
+    good = serve({"/": page("home")})
+    down = serve({"/robots.txt": ""}, fallback=UNAVAILABLE, address="127.0.0.2")
+    seeds = " ".join([good.url, *(down.origin + leaf for leaf in LEAVES)])
+    assert statuses(crawl(seeds, OUTAGE_PATIENCE=1, code=3)) == {"/": 200}
+    down.routes |= {leaf: page(leaf) for leaf in LEAVES}
+    assert statuses(crawl(seeds)) == ALL_WELL

@@ -1,5 +1,6 @@
 """The requests that a subclass makes: yielded, awaited and from `start`."""
 
+import gzip
 import json
 
 from tests.crawls.spider_files import errors, spider_file, values
@@ -256,3 +257,37 @@ def test_a_start_that_goes_wrong_fails_the_crawl_and_can_be_mended(serve, crawl)
     ]:
         result = crawl(spider=spider_file(crawl, source.replace("MISTAKE", mistake)), code=code)
         assert words in result.stderr
+
+
+def test_a_callback_gets_a_page_that_a_plain_link_had_reached_first(serve, crawl):
+    site = serve(graph({"/": ["/a", "/list"], "/list": ["/a", "/b"]}))
+    source = """
+        class Mine(SiteSpider):
+            def parse_page(self, response):
+                if path(response) == "/list":
+                    yield from response.follow_all(css="a", callback=self.product)
+
+            def product(self, response):
+                yield {"path": path(response)}
+    """
+    result = crawl(site.url, spider=spider_file(crawl, source), CONCURRENT_REQUESTS=1)
+    assert values(result.items, "path") == ["/a", "/b"]
+    assert result.by_path.keys() == {"/", "/a", "/list", "/b"}
+    assert "No broken links" in crawl.command("report", "job").stdout
+
+
+def test_a_posted_password_stays_out_of_the_archive(serve, crawl):
+    site = serve(tree(1) | {"/login": page("in")})
+    source = """
+        class Mine(SiteSpider):
+            def parse_page(self, response):
+                for body in ("password=hunter2", "query=teapots"):
+                    yield response.follow("/login", self.done, "POST", body=body)
+
+            def done(self, response):
+                pass
+    """
+    result = crawl(site.url, spider=spider_file(crawl, source), warc="yes")
+    archived = b"".join(gzip.decompress(f.read_bytes()) for f in result.folder.glob("warc/*"))
+    assert b"teapots" in archived
+    assert b"hunter2" not in archived

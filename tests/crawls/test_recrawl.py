@@ -184,3 +184,35 @@ def test_since_must_name_another_job_folder(serve, crawl):
         assert "-a since" in line
     assert not site.log
     assert not (crawl.cwd / "nowhere").exists()
+
+
+def test_a_page_that_is_now_refused_has_changed(serve, crawl):
+    site = serve(tree(2))
+    crawl(site.url, JOBDIR="first")
+    site.routes["/1"] = Answer(status=403)
+    assert changes(crawl(site.url, since="first")) == {"/": "same", "/1": "changed"}
+
+
+def test_an_unlinked_page_is_found_gone_after_a_crawl_in_which_it_failed(serve, crawl):
+    site = serve(tree(2))
+    crawl(site.url, JOBDIR="first")
+    site.routes = {"/": page("home"), "/1": Answer(status=500)}
+    crawl(site.url, since="first", JOBDIR="second", RETRY_TIMES=0)
+    del site.routes["/1"]
+    assert changes(crawl(site.url, since="second")) == {"/": "same", "/1": "gone"}
+
+
+def test_a_page_that_has_left_a_sitemap_seed_is_found_gone(serve, crawl):
+    site = serve({"/a": page("a"), "/b": page("b")})
+    listing = site.routes["/sitemap.txt"] = Answer(content_type="text/plain")
+    listing.body = f"{site.url}a\n{site.url}b"
+    crawl(f"{site.url}sitemap.txt", scope="seeds", JOBDIR="first")
+    listing.body, site.routes["/b"] = f"{site.url}a", None
+    assert changes(crawl(f"{site.url}sitemap.txt", scope="seeds", since="first"))["/b"] == "gone"
+
+
+def test_a_304_may_bring_new_robots_directives(serve, crawl):
+    site = serve(fallback=Validated(tree(2)))
+    crawl(site.url, JOBDIR="first")
+    site.routes["/"] = Answer(status=304, headers={"X-Robots-Tag": "noindex"}, content_type=None)
+    assert crawl(site.url, since="first").by_path["/"]["noindex"] is True

@@ -123,3 +123,9 @@ def test_public_sitemaps(serve, crawl):
     found = {path: len(record["links"]) for path, record in records.by_path.items()}
     assert all(found.values())
     assert found == {path: count or found[path] for path, count in counts.items()}
+
+
+def test_a_full_level_of_seeds_does_not_keep_the_sitemap_unread(serve, crawl):
+    site = serve({"/": page("home"), "/a": page("a")})
+    site.routes["/sitemap.xml"] = Answer(f"{site.url}a", content_type="text/plain")
+    assert crawl(site.url, sitemap="yes", max_per_level=1).by_path.keys() == {"/", "/a"}
