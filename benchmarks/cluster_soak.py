@@ -83,13 +83,15 @@ class Chaos:
     def run(self, has_begun, seconds):
         kinds = [self.kill_worker, self.freeze, self.kill_command, self.kill_worker, self.freeze]
         kinds += [self.restart_database] if self._server else []
-        deck, strikes_at, ends_at = [], 0, time.monotonic() + seconds
+        deck, strikes, strikes_at, ends_at = [], 0, 0, time.monotonic() + seconds
         try:
             while self._live():
                 now = time.monotonic()
                 assert now < ends_at + 2 * seconds + 120, "the crawl does not end"
                 self._thaw(now)
-                if has_begun() and strikes_at < now < ends_at:
+                # On a busy machine the time may be up before each kind has had its turn.
+                if has_begun() and strikes_at < now and (now < ends_at or strikes < len(kinds)):
+                    strikes += 1
                     deck = deck or self._chance.sample(kinds, len(kinds))
                     self.history.append((now, deck[-1].__name__))
                     deck.pop()()

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crawlproj.errors import exit_code_for
+from crawlproj.errors import Error, exit_code_for
 from crawlproj.frontier.messages import Skip
 from crawlproj.inputs.seeds import HIDDEN, without_login
 from crawlproj.outputs.console import counted, spell_duration
@@ -141,7 +141,9 @@ class Ending:
                 lines.append(f"  The seed redirects to another site. To crawl that: {again}")
             elif state == SKIPPED:
                 lines.append(f"  {url}: {SKIPS[reason][1]}")
-            elif (record := reader.record_at(start, length))["error"]:
+            elif (record := reader.record_at(start, length))["error"] == Error.TOO_MANY_REDIRECTS:
+                lines.append(f"  {url}: it redirects in a loop, or too often")
+            elif record["error"]:
                 lines.append(f"  {url}: {record['error']} ({LOG} has the cause)")
             elif not record["location"]:
                 login = " (it may need a login)" if record["status"] in (401, 403) else ""

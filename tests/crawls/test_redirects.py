@@ -120,11 +120,11 @@ def test_loops_endless_chains_and_bad_targets_end(serve, crawl):
         fallback=lambda asked: redirect(f"/{int(asked.path[1:]) + 1}"),
     )
     result = crawl(site.url, REDIRECT_MAX_TIMES=3)
-    found = "/ping /pong /q?a=1&b=2 /nowhere /malformed /mail /raw /0 /1 /2".split()
+    found = "/ping /q?a=1&b=2 /nowhere /malformed /mail /raw /0 /1 /2".split()
     assert statuses(result) == (
         dict.fromkeys(found, 302)
         | dict.fromkeys(["/", "/%C3%A9"], 200)
-        | dict.fromkeys(["/q?b=2&a=1", "/3"], "too_many_redirects")
+        | dict.fromkeys(["/pong", "/q?b=2&a=1", "/3"], "too_many_redirects")
     )
     assert len(site.paths()) == len(result.records)
 

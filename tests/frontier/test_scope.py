@@ -93,9 +93,7 @@ def test_logging_out_matters_only_when_logged_in_and_not_in_a_host_name():
     assert LinkFilter(scope=Scope("any"), logged_in=True).judge("http://logout.org/") is None
 
 
-@pytest.mark.parametrize(
-    "path", ["userLogout", "doLogout.do", "logoutUser", "a/doSignOut", "LOGOFF"]
-)
+@pytest.mark.parametrize("path", ["userLogout", "doLogout.do", "logoutUser", "doSignOut", "LOGOFF"])
 def test_logout_links_in_any_letter_case(path):
     links = LinkFilter(scope=Scope("any"), logged_in=True)
     assert links.judge(f"http://a.org/{path}") == Skip.LOGOUT

@@ -266,7 +266,7 @@ def test_only_the_page_that_keeps_crashing_the_browser_fails(runner, browser, vi
 
 
 CRAWLER = """
-import asyncio, uvloop
+import asyncio, signal, uvloop
 from crawlproj.net.browser import Browser
 
 async def fetch(request):
@@ -275,10 +275,11 @@ async def fetch(request):
 async def main():
     browser = Browser(user_agent="tester/1")
     html = "<script>fetch('/').catch(() => { while (true); })</script>"
-    try:
-        await browser.render("https://app.test/", html=html, headers=(), fetch=fetch, timeout=60)
-    except asyncio.CancelledError:
-        await browser.close()
+    interrupted = asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGINT, interrupted.set)
+    page = browser.render("https://app.test/", html=html, headers=(), fetch=fetch, timeout=5)
+    await asyncio.gather(page, interrupted.wait(), return_exceptions=True)
+    await browser.close()
 
 uvloop.run(main())
 """
