@@ -143,7 +143,8 @@ class Novelty:
 
     def _has_new_mix(self, host: str, page: "_Page", pieces: list[str], is_dated: bool) -> bool:
         """Small figures soon repeat one by one, but seldom all together."""
-        lines = [line for line, is_link in map(_text_of, pieces[:_MOST_LINES]) if not is_link]
+        unlinked = (piece for piece in pieces[:_MOST_LINES] if not _LINK_REST.match(piece))
+        lines = [_text_of(piece)[0] for piece in unlinked if _DIGIT.search(piece)]
         split = [page.news_in(_tokens(line)) for line in lines if _DIGIT.search(line)]
         shapes = Counter(tuple(words) for words, figures in split if figures)
         varying = [

@@ -116,6 +116,9 @@ class Outcomes:
         followed = visit.follows(reading.links) if visit.follows else []
         if by_rules and not reading.forbidden:
             followed = [*followed, *by_rules]
+        if not ticket.extra:
+            # Most pages link to themselves, which is no news though another worker found them.
+            offers.offer(offers.news([visit.url], depth), depth)
         links = offers.offer(offers.news(followed, depth), depth)
         if by_rules:
             for link in links:
