@@ -240,14 +240,15 @@ class Shift:
         if host.is_resting(time.monotonic()):
             return False
         host.checks += 1
+        is_status = error.status is not None and error.status >= 400
         try:
-            is_status = error.status is not None and error.status >= 400
             is_up = await self.checks.blames_url(host, visit.url, answered=is_status)
         except Postponed:
             is_up = False
-        if is_up:
+        # Where no page was ever good, nothing has shown that a run of error statuses is over.
+        if is_up and (host.info.state.witness or not is_status):
             host.recovered()
-        else:
+        elif not is_up:
             self.rest(host, str(error))
             visit.ticket.doubted = host.info.state.rests > 1
         self.frontier.resume(host, time.monotonic())

@@ -157,7 +157,13 @@ def _run(cwd, words, step, fault):
 
 
 def _serve():
-    for name in ("launch", "feeds", "store.warc", "content.extraction", "commands.runspider"):
+    for name in (
+        "launch",
+        "outputs.feeds",
+        "store.warc",
+        "content.extraction",
+        "commands.runspider",
+    ):
         import_module(f"crawlproj.{name}")
     for name in ("scrapy.cmdline", "uvloop", "twisted.internet.asyncioreactor"):
         import_module(name)
