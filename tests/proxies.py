@@ -1,11 +1,14 @@
 """Real proxies on free loopback ports, for as long as a `with` block lasts."""
 
+import select
 import socket
+import socketserver
 import subprocess
 import tempfile
+import threading
 import time
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import quote
 
@@ -55,6 +58,29 @@ def microsocks(login=None, *, scheme="socks5h", port=None):
             command += ["-u", login[0], "-P", login[1]]
         with _running(command, proxy):
             yield proxy
+
+
+@contextmanager
+def behind_tls(proxy, context):
+    """An HTTP proxy as an https one, which tinyproxy cannot be by itself."""
+
+    def relay(client, *_):
+        with (
+            suppress(OSError),
+            context.wrap_socket(client, server_side=True) as outer,
+            socket.create_connection(("127.0.0.1", proxy.port)) as inner,
+        ):
+            other = {outer: inner, inner: outer}
+            while data := (ready := select.select(list(other), [], [])[0][0]).recv(65536):
+                other[ready].sendall(data)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), relay) as front:
+        front.daemon_threads = True
+        threading.Thread(target=front.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield replace(proxy, scheme="https", port=front.server_address[1])
+        finally:
+            front.shutdown()
 
 
 def _free_port():

@@ -30,7 +30,7 @@ _PROSE_WORDS = 8
 _FILTER_CAPTIONS = 4
 """Lines in which a filtered list may speak of itself: title, heading, count, price range."""
 
-# What is hidden (group 1), or the start of a line. PCRE2 is five times as fast at this as `re`.
+# What is hidden (group 1), or the start of a line. PCRE2 is faster at this than `re`.
 _BREAKS = pcre2.compile(
     r"<(?:(!--.*?(?:-->|\z)|(script|style|select)\b.*?(?:</\2|\z))|(?=a\s)"
     r"|/?(?:p|div|li|tr|h[1-6]|br|d[dtl]|[ou]l|table|title|pre|nav|main|section|article"

@@ -1,7 +1,7 @@
 """Skims a page for the few tags that a crawler needs.
 
 The pattern is the HTML standard's tokenizer, which PCRE2 compiles to machine code. One substitution
-drops all else, several times faster than a parser can show each element to a selector.
+drops all else, which is faster than a parser that shows each element to a selector.
 """
 
 import re

@@ -2,6 +2,7 @@
 
 import re
 import socket
+import ssl
 from base64 import b64encode
 from contextlib import ExitStack
 from functools import partial
@@ -11,7 +12,7 @@ import pytest
 from tests.crawling import wait_until
 from tests.crawls.origins import certificate, leaks
 from tests.crawls.spider_files import spider_file
-from tests.proxies import microsocks, tinyproxy
+from tests.proxies import behind_tls, microsocks, tinyproxy
 from tests.sites import Answer, graph, page, redirect, tree
 
 LOGIN = ("ann", "pr0xy-s3cret")
@@ -53,10 +54,13 @@ def closing(routes):
     return answers
 
 
-@pytest.mark.parametrize("kind", PROXIES)
+@pytest.mark.parametrize("kind", [*PROXIES, "https"])
 def test_all_goes_through_the_proxy_and_its_password_stays_secret(serve, crawl, started, kind):
-    proxy = started(PROXIES[kind](LOGIN))
+    proxy = started(PROXIES.get(kind, tinyproxy)(LOGIN))
     cert, trusting = certificate(crawl.cwd, "127.0.0.1")
+    if kind == "https":
+        cert.configure_cert(context := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER))
+        proxy = started(behind_tls(proxy, context))
     sites = [serve(), serve(cert=cert)]
     for site in sites:
         sitemap = f"<urlset><url><loc>{site.url}listed</loc></url></urlset>"
@@ -71,7 +75,7 @@ def test_all_goes_through_the_proxy_and_its_password_stays_secret(serve, crawl, 
     assert sorted(record["status"] for record in result.records) == [200] * 6 + [302] * 2
     asked = [asked for site in sites for asked in site.log]
     assert len(asked) == 12
-    assert (relayed(proxy) if kind == "http" else proxy.log().count("connected to")) >= 12
+    assert (proxy.log().count("connected to") if "socks" in kind else relayed(proxy)) >= 12
     assert not any("Proxy-Authorization" in one.headers for one in asked)
     assert leaks(result, *SECRETS) == []
 

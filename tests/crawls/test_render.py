@@ -66,6 +66,14 @@ def processes(crawl):
     return found
 
 
+def test_a_rendered_page_is_exported_as_it_was_drawn(serve, crawl):
+    site = serve(application({"/": []}))
+    crawl(site.url, render="auto", warc="yes")
+    crawl.command("export", "job", "markdown", "out")
+    (exported,) = (crawl.cwd / "out").rglob("*.md")
+    assert prose("View /", 60) in exported.read_text()
+
+
 def test_auto_renders_only_the_pages_that_need_it_and_finds_what_always_finds(serve, crawl):
     site = serve(application({"/app": ["/app/a", "/b"], "/app/a": []}))
     site.routes |= {"/": page("home", "/app", "/c"), "/b": page("b"), "/c": page("c")}

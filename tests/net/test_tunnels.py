@@ -1,4 +1,3 @@
-import asyncio
 import traceback
 
 import pytest
@@ -16,7 +15,7 @@ from tests.net.wire import (
     serving,
     trusted_tls,
 )
-from tests.proxies import microsocks, tinyproxy
+from tests.proxies import behind_tls, microsocks, tinyproxy
 
 BOTH_SCHEMES = pytest.mark.parametrize("scheme", ["http", "https"])
 
@@ -83,19 +82,9 @@ async def test_a_dead_hanging_or_broken_proxy(kind, scheme):
 @BOTH_SCHEMES
 @on_uvloop
 async def test_tls_to_the_proxy(scheme, monkeypatch, tmp_path):
-    async def pipe(reader, writer):
-        while (data := await reader.read(65536)) and not writer.is_closing():
-            writer.write(data)
-        writer.close()
-
-    async def relay(reader, writer):
-        from_proxy, to_proxy = await asyncio.open_connection("127.0.0.1", plain.port)
-        await asyncio.gather(pipe(reader, to_proxy), pipe(from_proxy, writer))
-
     tls = trusted_tls(monkeypatch, tmp_path)
-    site = serving(OK, tls=tls if scheme == "https" else None)
-    with tinyproxy() as plain:
-        async with listening(relay, tls) as front, site as site:
+    with tinyproxy() as plain, behind_tls(plain, tls) as front:
+        async with serving(OK, tls=tls if scheme == "https" else None) as site:
             assert (await fetch(site.url, proxy=front.url)).body == b"hi"
 
 
