@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, TypedDict
 
+from crawlproj.frontier.urls import fingerprint
+
 KEY_SIZE = 8
 """Packed links name their targets by this many leading bytes of the fingerprint."""
 
@@ -60,6 +62,16 @@ class Extra(TypedDict, total=False):
     """A Request of the user's."""
     again: bool
     """Fetched once more for that Request's callback, as a plain link had got there first."""
+    check: list[str]
+    """It starts a cookie check, which has these URLs."""
+
+
+def fingerprint_of(url: str, extra: Extra) -> bytes:
+    """Requests differ by method and body too, and a respelled page from its other spellings."""
+    payload = extra.get("request", {})
+    variant = "".join(payload.get(key, "") for key in ("method", "body", "unique"))
+    variant += "sitemap" if "sitemap" in extra else ""
+    return fingerprint(url, variant + url if "respelled" in extra else variant)
 
 
 @dataclass(slots=True)

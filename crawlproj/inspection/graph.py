@@ -63,8 +63,8 @@ class Graph:
         for node, visit in enumerate(queries.visited(reader.db, reader.job)):
             self.pages.append(Page(visit.url, visit.depth))
             self._by_key[visit.key] = node
-            if visit.start is not None:
-                self._by_url.setdefault(visit.url, node)
+            if visit.start is not None and (visit.url not in self._by_url or _came_back(visit)):
+                self._by_url[visit.url] = node
         self._sources, self._starts = self._read_links(reader)
         self.next = self._redirects()
         """For each redirect whose target was fetched, that target."""
@@ -168,6 +168,11 @@ class Graph:
         ):
             pass
         return ranks * size
+
+
+def _came_back(visit: queries.Visited) -> bool:
+    """From a cookie check. This visit, and not the redirect before it, is the page."""
+    return bool(visit.key == halves(fingerprint(visit.url, visit.url))[0])
 
 
 def _ends(following: dict[int, int]) -> tuple[dict[int, tuple[int, int]], set[int]]:

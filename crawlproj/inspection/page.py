@@ -82,10 +82,9 @@ def _find(reader: JobReader, url: str) -> KnownUrl | None:
     """The row of that very spelling if a redirect gave it one, else the page's."""
     db = reader.db
     known = queries.url_by_fingerprint(db, fingerprint(url))
-    if known is None or known.url != url:
-        for spelling in (url, *_either_scheme(url)):
-            if respelled := queries.url_by_fingerprint(db, fingerprint(spelling, spelling)):
-                return respelled
+    for spelling in (url,) if known and known.url == url else (url, *_either_scheme(url)):
+        if respelled := queries.url_by_fingerprint(db, fingerprint(spelling, spelling)):
+            return respelled
     if known is None or known.state == SKIPPED:
         # A link to it may be skipped, and the same URL be asked for in another way.
         other = queries.url_by_fingerprint(db, fingerprint(url, "sitemap"))

@@ -24,12 +24,17 @@ class RetryMiddleware(Component):
         if status in self.crawl.config.retry_statuses:
             failure = FetchError(Error.CONNECT, f"HTTP {status}", status=status)
             return await self._retry(request, failure) or response
-        if request.method == "GET" and location_of(response) == request.url:
-            # A redirect to the very same URL usually comes with a cookie.
-            times = request.meta.get("redirect_times", 0)
-            if times < _SELF_REDIRECTS and visit_of(request):
-                return request.replace(meta={**request.meta, "redirect_times": times + 1})
-        return response
+        visit, times = visit_of(request), request.meta.get("redirect_times", 0)
+        if visit is None or request.method != "GET":
+            return response
+        location, check = location_of(response), visit.cookie_check
+        if check and location == check[0] and not times:
+            # Another worker got the cookie, or an earlier run.
+            await visit.shift.checks.fetch_cookie(check)
+        # A redirect to the very same URL usually comes with a cookie.
+        elif location != request.url or times >= _SELF_REDIRECTS:
+            return response
+        return request.replace(meta={**request.meta, "redirect_times": times + 1})
 
     async def process_exception(self, request: Request, exception: Exception) -> Request | None:
         if isinstance(exception, StaleConnection) and request.method in ("GET", "HEAD"):

@@ -1,4 +1,4 @@
-"""Requests that the crawler makes for itself: robots.txt, and whether a host or we are down."""
+"""Requests that the crawler makes for itself: robots.txt, a cookie, and whether a host is down."""
 
 import asyncio
 import logging
@@ -147,6 +147,13 @@ class Checks:
             self._crawl.say(f"{host.info.name} does not answer over https. Trying http.")
             return True
         return False
+
+    # Cookies
+
+    async def fetch_cookie(self, check: list[str]) -> None:
+        """Pass a site's cookie check. If that fails, the page that needs it will show as much."""
+        for url in check:
+            await self._status(url)
 
     # Outages
 

@@ -6,13 +6,13 @@ from scrapy import Request, Spider
 
 from crawlproj.content.novelty import ENOUGH, PLENTY, Novelty
 from crawlproj.errors import Error, InputError
-from crawlproj.frontier.messages import KEY_SIZE, Extra, Link, Outcome, Skip, Ticket
+from crawlproj.frontier.messages import KEY_SIZE, Extra, Link, Outcome, Skip, Ticket, fingerprint_of
 from crawlproj.frontier.offers import Offers
 from crawlproj.frontier.sampling import Sampling
 from crawlproj.frontier.traps import Doubts, trail_through
 from crawlproj.frontier.urls import resolve
 from crawlproj.items import RECORD_KEYS
-from crawlproj.run.payloads import fingerprint_of, to_payload
+from crawlproj.run.payloads import to_payload
 from crawlproj.run.redirects import Redirects
 from crawlproj.run.territory import Territory, sitemap_link
 from crawlproj.run.visit import Reading, Visit

@@ -7,8 +7,7 @@ import orjson
 from scrapy import Request, Spider
 
 from crawlproj.errors import InputError
-from crawlproj.frontier.messages import Extra
-from crawlproj.frontier.urls import fingerprint, origin_of
+from crawlproj.frontier.urls import origin_of
 from crawlproj.run.visit import VISIT
 
 _TRANSIENT = (VISIT, "verbatim_url", "depth", "download_latency", "redirect_times")
@@ -87,11 +86,3 @@ def redirected(payload: dict[str, Any], status: int, url: str, target: str) -> d
     if "headers" in payload:
         payload["headers"] = [pair for pair in payload["headers"] if pair[0].lower() not in dropped]
     return payload
-
-
-def fingerprint_of(url: str, extra: Extra) -> bytes:
-    """Requests differ by method and body too, and a respelled page from its other spellings."""
-    payload = extra.get("request", {})
-    variant = "".join(payload.get(key, "") for key in ("method", "body", "unique"))
-    variant += "sitemap" if "sitemap" in extra else ""
-    return fingerprint(url, variant + url if "respelled" in extra else variant)

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from crawlproj.errors import Error
-from crawlproj.frontier.messages import Extra, Link, Outcome, Skip
+from crawlproj.frontier.messages import Extra, Link, Outcome, Skip, fingerprint_of
 from crawlproj.frontier.scope import same_domain
 from crawlproj.frontier.traps import pattern_of, trail_through
 from crawlproj.frontier.urls import identity, origin_of
-from crawlproj.run.payloads import fingerprint_of, redirected
+from crawlproj.run.payloads import redirected
 from crawlproj.run.territory import Territory, sitemap_link
 from crawlproj.run.visit import Visit
 

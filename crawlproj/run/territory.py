@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from scrapy.linkextractors import IGNORED_EXTENSIONS
 
-from crawlproj.frontier.messages import Extra, Link, Skip
+from crawlproj.frontier.messages import Extra, Link, Skip, fingerprint_of
 from crawlproj.frontier.scope import LinkFilter, Scope
 from crawlproj.frontier.urls import fingerprint, host_of, name_of, origin_of
 from crawlproj.inputs.config import Config
@@ -13,7 +13,6 @@ from crawlproj.inputs.seeds import Seed, Seeds
 from crawlproj.net.addresses import AddressGuard
 from crawlproj.net.cookies import Cookies
 from crawlproj.net.credentials import Credentials
-from crawlproj.run.payloads import fingerprint_of
 
 ASSET_EXTENSIONS = frozenset(
     {*IGNORED_EXTENSIONS, "gz", "tgz", "zst", "jar", "whl", "epub", "avif", "mjs", "wasm"}

@@ -84,6 +84,12 @@ class Visit:
     postponed: bool = False
 
     @property
+    def cookie_check(self) -> list[str]:
+        """The URLs by way of which the page has come back, if it has."""
+        via = self.ticket.extra.get("via", [])
+        return via[via.index(self.url) + 1 :] if self.url in via else []
+
+    @property
     def may_be_sitemap(self) -> bool:
         return "seed" in self.ticket.extra or "sitemap" in self.ticket.extra
 

@@ -13,6 +13,8 @@ FORMAT = 1
 """Of the job folder and the tables. A change needs a migration from every released number."""
 
 QUEUED, CLAIMED, DONE, SKIPPED = range(4)
+IS_REDIRECT = "status >= 300 AND length(beside) = 8"
+"""Of a visit, whose `beside` is then the key of its target."""
 
 _STATEMENTS = f"""
 CREATE TABLE job (state TEXT NOT NULL);
@@ -38,6 +40,7 @@ CREATE TABLE visits (
     credited BYTES NOT NULL, uncredited BYTES NOT NULL, beside BYTES NOT NULL,
     error TEXT, fetched_at TEXT
 );
+CREATE INDEX visits_redirects ON visits (beside) WHERE {IS_REDIRECT};
 
 -- The first URL with each content hash.
 CREATE TABLE contents (key SERIAL PRIMARY KEY, tail BIGINT NOT NULL, id BIGINT NOT NULL);

@@ -5,6 +5,7 @@ from typing import Any
 import orjson
 
 from crawlproj.frontier.messages import Outcome
+from crawlproj.store.bounces import second_tries
 from crawlproj.store.files import ITEMS, PAGES, Files
 from crawlproj.store.intake import give_credit, spread_depths, take_offers
 from crawlproj.store.schema import DONE, SKIPPED, to_json
@@ -55,7 +56,8 @@ def write_visits(urls: Urls, files: Files, outcomes: list[Outcome]) -> None:
         rows=visits,
     )
     offers = ((link, row.depth + link.step, row.id) for o, row in done for link in o.links)
-    spread_depths(urls, shallower + take_offers(urls, offers))
+    shallower += take_offers(urls, offers)
+    spread_depths(urls, shallower + take_offers(urls, second_tries(urls, done)))
     if not urls.plan.order.by_depth:
         give_credit(urls, credits)
 

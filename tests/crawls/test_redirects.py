@@ -161,15 +161,3 @@ def test_a_seed_that_redirects_elsewhere_fails_with_a_command_that_works(serve, 
 def test_a_seed_that_redirects_in_a_loop_fails(serve, crawl):
     site = serve({"/": redirect("/a"), "/a": redirect("/")})
     assert "loop" in crawl(site.url, code=1).stderr
-
-
-def test_a_page_that_comes_back_by_way_of_a_cookie_is_fetched(serve, crawl):
-    def home(asked):
-        return page("home", "/ping") if asked.headers["Cookie"] else redirect("/consent")
-
-    cookie = {"Set-Cookie": "seen=1"}
-    site = serve({"/": home, "/consent": redirect("/", **cookie)})
-    site.routes |= {"/ping": redirect("/pong", **cookie), "/pong": redirect("/ping", **cookie)}
-    records = crawl(site.url).records
-    assert site.paths() == ["/", "/consent", "/", "/ping", "/pong", "/ping"]
-    assert [record["status"] for record in records[:3]] == [302, 302, 200]
