@@ -50,6 +50,8 @@ class Sqlite(Database):
             if not read_only:
                 self._connection.execute("PRAGMA temp_store = MEMORY")
                 self._connection.execute("PRAGMA journal_mode = WAL")
+                # A form's password must not linger in the file's free space.
+                self._connection.execute("PRAGMA secure_delete = ON")
                 # A power cut may undo the last commits, whole. Those pages are fetched again.
                 self._connection.execute("PRAGMA synchronous = NORMAL")
                 self._connection.execute("PRAGMA wal_autocheckpoint = 0")

@@ -21,6 +21,7 @@ def write_visits(urls: Urls, files: Files, outcomes: list[Outcome]) -> None:
         urls.move(row, SKIPPED if outcome.skip else DONE, outcome.skip)
         if not outcome.skip:
             done.append((outcome, row))
+            _forget_form(urls, row)
     _mark_duplicates(urls, done)
 
     lines, visits, credits = [], [], []
@@ -60,6 +61,13 @@ def write_visits(urls: Urls, files: Files, outcomes: list[Outcome]) -> None:
     spread_depths(urls, shallower + take_offers(urls, second_tries(urls, done)))
     if not urls.plan.order.by_depth:
         give_credit(urls, credits)
+
+
+def _forget_form(urls: Urls, row: Row) -> None:
+    """It is never sent again, and may hold a password."""
+    if row.extra and (method := (extra := row.extras()).get("request", {}).get("method")):
+        row.extra = to_json({**extra, "request": {"method": method}})
+        urls.edited(row)
 
 
 def _count(urls: Urls, outcome: Outcome, record: dict[str, Any], row: Row) -> None:

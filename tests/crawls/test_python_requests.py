@@ -2,7 +2,9 @@
 
 import gzip
 import json
+from base64 import b64encode
 
+from tests.crawls.origins import leaks
 from tests.crawls.spider_files import errors, spider_file, values
 from tests.sites import Answer, Raw, graph, in_turn, page, redirect, tree
 
@@ -276,7 +278,7 @@ def test_a_callback_gets_a_page_that_a_plain_link_had_reached_first(serve, crawl
     assert "No broken links" in crawl.command("report", "job").stdout
 
 
-def test_a_posted_password_stays_out_of_the_archive(serve, crawl):
+def test_a_posted_password_stays_out_of_the_job_folder(serve, crawl):
     site = serve(tree(1) | {"/login": page("in")})
     source = """
         class Mine(SiteSpider):
@@ -290,4 +292,4 @@ def test_a_posted_password_stays_out_of_the_archive(serve, crawl):
     result = crawl(site.url, spider=spider_file(crawl, source), warc="yes")
     archived = b"".join(gzip.decompress(f.read_bytes()) for f in result.folder.glob("warc/*"))
     assert b"teapots" in archived
-    assert b"hunter2" not in archived
+    assert leaks(result, "hunter2", b64encode(b"password=hunter2").decode()) == []
