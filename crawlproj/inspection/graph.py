@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crawlproj.frontier import pagerank
+from crawlproj.frontier.messages import fingerprint_of
 from crawlproj.frontier.urls import fingerprint
 from crawlproj.inspection.jobs import Memo, Record, has_own_requests, is_good, visits
 from crawlproj.inspection.output import shortened
@@ -172,7 +173,7 @@ class Graph:
 
 def _came_back(visit: queries.Visited) -> bool:
     """From a cookie check. This visit, and not the redirect before it, is the page."""
-    return bool(visit.key == halves(fingerprint(visit.url, visit.url))[0])
+    return bool(visit.key == halves(fingerprint_of(visit.url, {"respelled": True}))[0])
 
 
 def _ends(following: dict[int, int]) -> tuple[dict[int, tuple[int, int]], set[int]]:

@@ -9,7 +9,7 @@ import orjson
 
 from crawlproj.content.charset import decode
 from crawlproj.errors import InputError
-from crawlproj.frontier.messages import Skip
+from crawlproj.frontier.messages import Skip, fingerprint_of
 from crawlproj.frontier.urls import fingerprint, identity, origin_of, path_of, with_scheme
 from crawlproj.inputs.seeds import parse_seed
 from crawlproj.inspection.bodies import HOW_TO_KEEP, body_of, keeps_bodies
@@ -83,11 +83,12 @@ def _find(reader: JobReader, url: str) -> KnownUrl | None:
     db = reader.db
     known = queries.url_by_fingerprint(db, fingerprint(url))
     for spelling in (url,) if known and known.url == url else (url, *_either_scheme(url)):
-        if respelled := queries.url_by_fingerprint(db, fingerprint(spelling, spelling)):
+        own_row = fingerprint_of(spelling, {"respelled": True})
+        if respelled := queries.url_by_fingerprint(db, own_row):
             return respelled
     if known is None or known.state == SKIPPED:
         # A link to it may be skipped, and the same URL be asked for in another way.
-        other = queries.url_by_fingerprint(db, fingerprint(url, "sitemap"))
+        other = queries.url_by_fingerprint(db, fingerprint_of(url, {"sitemap": True}))
         if other is None and has_own_requests(reader):
             rows = (queries.url_by_text(db, spelling) for spelling in _either_scheme(url))
             other = next(filter(None, rows), None)

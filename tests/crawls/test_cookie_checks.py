@@ -91,6 +91,15 @@ def test_the_commands_show_the_page_and_not_its_redirect(site, crawl):
     assert (shown["record"]["status"], shown["linked_from"]) == (200, [site.url])
 
 
+def test_a_page_that_comes_back_is_asked_for_just_once_more(serve, crawl):
+    def home(asked):
+        return page("home") if cookies(asked) else redirect("/consent")
+
+    site = serve({"/": home, "/consent": redirect("/", **COOKIE)})
+    assert [record["status"] for record in crawl(site.url).records] == [302, 302, 200]
+    assert site.paths() == ["/", "/consent", "/"]
+
+
 def test_a_loop_that_sets_cookies_ends(serve, crawl):
     site = serve({"/": page("home", "/ping"), "/ping": redirect("/pong", **COOKIE)})
     site.routes["/pong"] = redirect("/ping", **COOKIE)
