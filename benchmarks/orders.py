@@ -19,8 +19,8 @@ import networkx
 
 from benchmarks.replay import Replay, Web, plan_for
 from crawlproj.frontier.orders import ORDERS, Order
-from crawlproj.frontier.urls import fingerprint, host_of, identity, resolve
 from crawlproj.store.urls import halves
+from crawlproj.urls import fingerprint, host_of, identity, resolve
 from tests.crawling import Crawler
 from tests.needs import DEBIAN_DOCS, PUBLIC_DATA, ROOT
 from tests.nginx import nginx

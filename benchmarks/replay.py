@@ -5,13 +5,12 @@ from dataclasses import dataclass, field
 import orjson
 
 from crawlproj.frontier.frontier import Frontier
-from crawlproj.frontier.messages import KEY_SIZE, Link, Outcome
-from crawlproj.frontier.offers import Offers
 from crawlproj.frontier.orders import ORDERS
 from crawlproj.frontier.politeness import Politeness, Rule
 from crawlproj.frontier.robots_cache import RobotsCache
-from crawlproj.frontier.urls import fingerprint
+from crawlproj.frontier.seen import SeenCache
 from crawlproj.items import RECORD_KEYS
+from crawlproj.model import KEY_SIZE, Link, Outcome
 from crawlproj.store.files import PAGES, Files, committed_lines
 from crawlproj.store.leases import Clock
 from crawlproj.store.plan import Limits, Plan
@@ -19,6 +18,7 @@ from crawlproj.store.schema import JobState, load_job
 from crawlproj.store.setup import add_seeds, open_crawl, prepare_run
 from crawlproj.store.sqlite import Sqlite
 from crawlproj.store.store import Store
+from crawlproj.urls import fingerprint
 
 COMMIT_INTERVAL = 0.1
 
@@ -128,7 +128,7 @@ class Worker:
         )
         self.store.join()
         self.frontier = Frontier(plan.politeness, RobotsCache("replay"), obey_robots=False)
-        self._offers = Offers(lambda url: None)
+        self._offers = SeenCache(lambda url: None)
         self.flying = []
         """When each download under way ends, and its Start."""
         self.drained = False
@@ -142,7 +142,7 @@ class Worker:
     def start(self):
         replay = self._replay
         while start := self.frontier.next(replay.now):
-            assert self.frontier.timetable.sending(start.turn, replay.now)
+            assert self.frontier.timetable.sending(start.permit, replay.now)
             replay.requests.append((replay.now, start.url))
             self.flying.append((replay.now + replay.latency(start.url), start))
 
@@ -150,7 +150,7 @@ class Worker:
         now = self._replay.now
         for ends_at, start in self.flying:
             if ends_at <= now:
-                self.frontier.timetable.end_turn(start.turn)
+                self.frontier.timetable.end_permit(start.permit)
                 self.frontier.settle(start.host, self._outcome(start.ticket), now)
         self.flying = [flight for flight in self.flying if flight[0] > now]
 

@@ -8,11 +8,11 @@ from benchmarks.measure import Failed
 from benchmarks.sites import generated
 from benchmarks.table import RUN_COLUMNS, Table, figure, run_cells
 from benchmarks.web import Web, path_of
-from crawlproj.frontier.urls import fingerprint, origin_of
 from crawlproj.store.folder import JobFolder
 from crawlproj.store.reader import JobReader
 from crawlproj.store.schema import QUEUED, load_job, save_job
 from crawlproj.store.urls import halves
+from crawlproj.urls import fingerprint, origin_of
 
 _PAGES_PER_HOST = 10**6
 _QUEUED_PER_HOST = 100

@@ -112,7 +112,7 @@ async def _serve(web, parent, authority_path):
             parent.recv()
             parent.send(log)
             log.clear()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             orphaned.set()
 
     port = listener.getsockname()[1]

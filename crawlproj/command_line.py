@@ -10,9 +10,9 @@ from scrapy.commands import BaseRunSpiderCommand
 from scrapy.exceptions import UsageError
 from scrapy.settings import BaseSettings
 
+from crawlproj.config.arguments import ARGUMENTS, parse_arguments
+from crawlproj.console import Console
 from crawlproj.errors import InputError
-from crawlproj.inputs.options import ARGUMENTS, parse_options
-from crawlproj.outputs.console import Console
 from crawlproj.run.processes import fork_early
 
 
@@ -44,7 +44,7 @@ class CheckedCommand(BaseRunSpiderCommand):
         if "workers" in opts.spargs and args == ["site"]:
             # The first process reports a wrong value.
             with suppress(InputError):
-                fork_early(parse_options({"workers": opts.spargs["workers"]}).workers)
+                fork_early(parse_arguments({"workers": opts.spargs["workers"]}).workers)
 
 
 def _check_settings(settings: BaseSettings, given: list[str], level: str | None) -> None:
@@ -53,7 +53,7 @@ def _check_settings(settings: BaseSettings, given: list[str], level: str | None)
     for name, _, value in (word.partition("=") for word in given):
         try:
             trial.set(name, value, "cmdline")
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             refuse(f"{name}: its value is not a JSON object.")
     level = level or trial["LOG_LEVEL"]
     if isinstance(level, str) and level not in logging.getLevelNamesMapping():

@@ -11,8 +11,8 @@ from typing import Any
 from scrapy import Spider, signals
 from scrapy.crawler import Crawler, CrawlerProcessBase
 
+from crawlproj.console import Console
 from crawlproj.errors import exit_code_for
-from crawlproj.outputs.console import Console
 from crawlproj.run.crawl import EXPECTED_ERRORS, Crawl
 from crawlproj.run.ending import how_to_resume
 from crawlproj.run.processes import is_helper

@@ -42,11 +42,11 @@ REMOTE_CONTROL_ENABLED = False
 # What SiteSpider and its subclasses run on. `scrapy shell` and other spiders keep Scrapy's parts.
 # These replace the *_BASE settings, so your own ITEM_PIPELINES and middlewares are added to them.
 SITE_SPIDER_COMPONENTS = {
-    "SCHEDULER": "crawlproj.scheduler.Scheduler",
-    "DOWNLOADER": "crawlproj.downloader.Downloader",
+    "SCHEDULER": "crawlproj.engine.scheduler.Scheduler",
+    "DOWNLOADER": "crawlproj.engine.downloader.Downloader",
     "DOWNLOAD_HANDLERS_BASE": {
-        "http": "crawlproj.handlers.http.HttpHandler",
-        "https": "crawlproj.handlers.http.HttpHandler",
+        "http": "crawlproj.engine.handler.HttpHandler",
+        "https": "crawlproj.engine.handler.HttpHandler",
     },
     "DOWNLOADER_MIDDLEWARES_BASE": {
         "crawlproj.middlewares.recrawl.RecrawlMiddleware": 100,
@@ -63,11 +63,11 @@ SITE_SPIDER_COMPONENTS = {
     "ITEM_PROCESSOR": "crawlproj.pipelines.Pipelines",
     "ITEM_PIPELINES_BASE": {"crawlproj.pipelines.JsonLinesPipeline": 10_000},
     "EXTENSIONS_BASE": {
-        "crawlproj.extensions.CoreStats": 0,
-        "crawlproj.extensions.CloseSpider": 0,
+        "crawlproj.engine.extensions.CoreStats": 0,
+        "crawlproj.engine.extensions.CloseSpider": 0,
         "scrapy.extensions.logstats.LogStats": 0,
         "scrapy.extensions.memusage.MemoryUsage": 0,
     },
-    "LOG_FORMATTER": "crawlproj.outputs.logs.LogFormatter",
+    "LOG_FORMATTER": "crawlproj.engine.logs.LogFormatter",
     "WARN_ON_GENERATOR_RETURN_VALUE": False,
 }

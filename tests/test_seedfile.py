@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from crawlproj.config.seedfile import read_seed_file
 from crawlproj.errors import InputError
-from crawlproj.inputs.seedfile import read_seed_file
 
 A, B = "https://example.org/a", "https://example.org/b"
 

@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 from itertools import pairwise
 
 from benchmarks.replay import Web
-from crawlproj.frontier.urls import host_of
+from crawlproj.urls import host_of
 
 
 def random_web(seed, *, size=40, hosts=1, seeds=1, redirects=0.1, nofollow=0.15):

@@ -5,8 +5,8 @@ import argparse
 from scrapy.commands import crawl
 
 from crawlproj import command_line
-from crawlproj.inputs.options import suggestion
-from crawlproj.inputs.seeds import without_login
+from crawlproj.config.arguments import suggestion
+from crawlproj.config.seeds import without_login
 from crawlproj.launch import is_site_spider, run_site_spider
 
 _HOW = "To crawl a URL: crawl site -a seed=URL"

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from crawlproj.inspection.command import JobCommand
+from crawlproj.reports.command import JobCommand
 
 
 class Command(JobCommand):
@@ -21,7 +21,7 @@ class Command(JobCommand):
         )
 
     def inspect(self, args: list[str], opts: Namespace) -> int:
-        from crawlproj.inspection.export import export
+        from crawlproj.exports.export import export
 
         export(*args, items=opts.items, force=opts.force, as_json=opts.json)
         return 0

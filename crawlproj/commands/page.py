@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from crawlproj.errors import InputError
-from crawlproj.inspection.command import JobCommand
+from crawlproj.reports.command import JobCommand
 
 
 class Command(JobCommand):
@@ -17,7 +17,7 @@ class Command(JobCommand):
         parser.add_argument("--body", action="store_true", help="print the stored body instead")
 
     def inspect(self, args: list[str], opts: Namespace) -> int:
-        from crawlproj.inspection.page import show_body, show_page
+        from crawlproj.reports.page import show_body, show_page
 
         if opts.body and opts.json:
             raise InputError("--body and --json do not go together.")

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from crawlproj.inspection.command import JobCommand
+from crawlproj.reports.command import JobCommand
 
 
 class Command(JobCommand):
@@ -15,7 +15,7 @@ class Command(JobCommand):
         parser.add_argument("--force", action="store_true", help="replace FILE whatever it holds")
 
     def inspect(self, args: list[str], opts: Namespace) -> int:
-        from crawlproj.inspection.report import show_report
+        from crawlproj.reports.report import show_report
 
         audit = show_report(args[0], html=opts.html, force=opts.force, as_json=opts.json)
         return 1 if audit.broken else 0

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from crawlproj.inspection.command import JobCommand
+from crawlproj.reports.command import JobCommand
 
 
 class Command(JobCommand):
@@ -16,7 +16,7 @@ class Command(JobCommand):
         )
 
     def inspect(self, args: list[str], opts: Namespace) -> int:
-        from crawlproj.inspection.status import show_status
+        from crawlproj.reports.status import show_status
 
         show_status(args[0], max_age=opts.max_age, as_json=opts.json)
         return 0

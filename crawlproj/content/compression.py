@@ -3,17 +3,13 @@
 import re
 import sys
 from collections.abc import Callable
+from compression import zstd
 from typing import Protocol
 
 import brotli  # type: ignore[import-untyped]
 from isal import isal_zlib
 
 from crawlproj.errors import Error, FetchError
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 ACCEPT_ENCODING = "gzip, deflate, br, zstd"
 

@@ -3,7 +3,7 @@
 from turbohtml import Element, Markdown, Text
 
 from crawlproj.content import layout
-from crawlproj.frontier.urls import parse
+from crawlproj.urls import parse
 
 _STYLE = Markdown(tables=Markdown.Tables(cell_blocks="text"))
 _ONE_LINE_MARKUP = "a, code, kbd, samp, b, strong, i, em"

@@ -141,7 +141,7 @@ class Novelty:
         # Scripts without spaces put a whole phrase in one token.
         return sum(1 if word < "\u0e00" else 1 + len(word) // 4 for word in fresh), digits
 
-    def _has_new_mix(self, host: str, page: "_Page", pieces: list[str], is_dated: bool) -> bool:
+    def _has_new_mix(self, host: str, page: _Page, pieces: list[str], is_dated: bool) -> bool:
         """Small figures soon repeat one by one, but seldom all together."""
         unlinked = (piece for piece in pieces[:_MOST_LINES] if not _LINK_REST.match(piece))
         lines = [_text_of(piece)[0] for piece in unlinked if _DIGIT.search(piece)]

@@ -1,34 +1,34 @@
 """One worker's share of the frontier: the tickets in hand, and which may go now.
 
 The life of a URL: the store grants its ticket, which waits in its host's queue. `next` starts
-it, with a turn at the host's gate. The turn ends with the download. The ticket is then settled,
+it, with a permit at the host's slot. The permit ends with the download. The ticket is then settled,
 given back, or set aside and put back for a retry. A batch takes the result to the store.
 
 Invariants:
-- No request starts without a turn from the timetable.
+- No request starts without a permit from the timetable.
 - Each ticket leaves through `settle` or `give_back`, once.
-- Only gates that are ready, or nearly, are held; the store keeps all the others.
+- Only slots that are ready, or nearly, are held; the store keeps all the others.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from crawlproj.frontier.hosts import Gate, Host, Turn
-from crawlproj.frontier.messages import (
+from crawlproj.frontier.hosts import Host, Permit, Slot
+from crawlproj.frontier.politeness import HORIZON, TICKETS_PER_CONNECTION, UNRESOLVED, Politeness
+from crawlproj.frontier.robots import Robots
+from crawlproj.frontier.robots_cache import RobotsCache
+from crawlproj.frontier.timetable import Timetable
+from crawlproj.model import (
     Batch,
-    GateInfo,
     Grant,
     HostInfo,
     Outcome,
     RobotsFile,
     Skip,
+    SlotInfo,
     Ticket,
 )
-from crawlproj.frontier.politeness import HORIZON, TICKETS_PER_CONNECTION, UNRESOLVED, Politeness
-from crawlproj.frontier.robots import Robots
-from crawlproj.frontier.robots_cache import RobotsCache
-from crawlproj.frontier.timetable import Timetable
-from crawlproj.frontier.urls import origin_of, path_of
+from crawlproj.urls import origin_of, path_of
 
 _LONGEST_HOLD = 5.0
 _MOST_LINKS = 16_000
@@ -36,12 +36,12 @@ _MOST_LINKS = 16_000
 
 @dataclass(slots=True)
 class Start:
-    """A ticket that may go. Without a turn, no request may be made for it."""
+    """A ticket that may go. Without a permit, no request may be made for it."""
 
     ticket: Ticket
     host: Host
     url: str
-    turn: Turn | None
+    permit: Permit | None
     error: Exception | None = None
     """Why its origin cannot be reached."""
 
@@ -77,7 +77,7 @@ class Frontier:
         limit = politeness.connections
         self._window = 1 if limit == 1 else limit * TICKETS_PER_CONNECTION
         self.stopping = False
-        """No more tickets start, but errands of those that have started still go."""
+        """No more tickets start, but prerequisites of those that have started still go."""
         self.outgoing = Batch()
         self.needs_store_at = float("inf")
         """When the next batch should leave if no connection is to stand idle."""
@@ -85,8 +85,10 @@ class Frontier:
     # Starting
 
     def next(self, now: float) -> Start | Question | None:
-        while gate := self.timetable.next_gate(now, only_errands=self.stopping or self.is_crowded):
-            if work := self._take(gate, now):
+        while slot := self.timetable.next_slot(
+            now, only_prerequisites=self.stopping or self.is_crowded
+        ):
+            if work := self._take(slot, now):
                 return work
         return None
 
@@ -95,8 +97,8 @@ class Frontier:
         """Responses that wait for the spider, and links that wait for the store, take memory."""
         return self._started >= 2 * self._politeness.connections or self._links > _MOST_LINKS
 
-    def _take(self, gate: Gate, now: float) -> Start | Question | None:
-        host = gate.best_host()
+    def _take(self, slot: Slot, now: float) -> Start | Question | None:
+        host = slot.best_host()
         if host is None:
             return None
         ticket = host.queue[0]
@@ -104,24 +106,24 @@ class Frontier:
         start = Start(ticket, host, url, None)
         if self._needs_request is None or self._needs_request(ticket):
             rules = self.robots.get(origin_of(url), now)
-            if gate.name[0] == UNRESOLVED or (rules is None and self._needs_robots(ticket)):
+            if slot.name[0] == UNRESOLVED or (rules is None and self._needs_robots(ticket)):
                 host.checks += 1
-                if gate.name[0] != UNRESOLVED:
-                    self.timetable.reserve(gate)
-                self.timetable.schedule(gate)
+                if slot.name[0] != UNRESOLVED:
+                    self.timetable.reserve(slot)
+                self.timetable.schedule(slot)
                 return Question(host, ticket, url)
             if isinstance(rules, Exception):
                 start.error = rules
             elif not names_sitemaps(ticket):
                 if rules and self._obey_robots:
-                    gate.pace.ask_for(rules.delay, now)
+                    slot.pace.ask_for(rules.delay, now)
                     if not rules.allows(path_of(url)):
                         self._begin(host)
                         self.settle(host, Outcome(ticket, skip=Skip.ROBOTS), now)
                         return None
-                gate.vetted = True
-                start.turn = self.timetable.turn(gate, now)
-                if start.turn is None:
+                slot.vetted = True
+                start.permit = self.timetable.permit(slot, now)
+                if start.permit is None:
                     return None
         self._begin(host)
         return start
@@ -132,20 +134,20 @@ class Frontier:
     def _begin(self, host: Host) -> None:
         host.queue.popleft()
         self._started += 1
-        self.timetable.schedule(host.gate)
+        self.timetable.schedule(host.slot)
 
-    def ask_turn(self, gate_name: str, host: str, errand: Callable[[Turn], None]) -> Gate:
-        """Have `errand` called when the gate lets a request without a ticket through."""
-        gate = self.timetable.gate(gate_name, host)
-        gate.errands.append(errand)
-        self.timetable.unreserve(gate)
-        self.timetable.schedule(gate)
-        if not gate.leased:
+    def ask_permit(self, slot_name: str, host: str, prerequisite: Callable[[Permit], None]) -> Slot:
+        """Have `prerequisite` called when the slot lets a request without a ticket through."""
+        slot = self.timetable.slot(slot_name, host)
+        slot.prerequisites.append(prerequisite)
+        self.timetable.unreserve(slot)
+        self.timetable.schedule(slot)
+        if not slot.leased:
             self.needs_store_at = 0.0
-        return gate
+        return slot
 
-    def pause(self, gate: Gate, seconds: float | None, now: float) -> None:
-        gate.pace.pause(seconds, now)
+    def pause(self, slot: Slot, seconds: float | None, now: float) -> None:
+        slot.pace.pause(seconds, now)
         self.needs_store_at = 0.0
 
     def host(self, name: str) -> Host | None:
@@ -153,29 +155,29 @@ class Frontier:
 
     # Questions
 
-    def learn_robots(self, file: RobotsFile, gate_name: str, now: float) -> tuple[Robots, bool]:
+    def learn_robots(self, file: RobotsFile, slot_name: str, now: float) -> tuple[Robots, bool]:
         """Also says whether the file slows the crawl."""
         self.outgoing.robots.append(file)
         rules = self.robots.add(file)
-        gate = self.timetable.gates.get(gate_name)
-        slower = bool(gate and self._obey_robots and gate.pace.ask_for(rules.delay, now))
+        slot = self.timetable.slots.get(slot_name)
+        slower = bool(slot and self._obey_robots and slot.pace.ask_for(rules.delay, now))
         if slower:
             self.needs_store_at = 0.0
         return rules, slower
 
-    def learn_gate(self, host: Host, gate_name: str) -> None:
-        """The host's tickets go back, to be claimed again under the gate of its address."""
-        host.info.gate = gate_name
+    def learn_slot(self, host: Host, slot_name: str) -> None:
+        """The host's tickets go back, to be claimed again under the slot of its address."""
+        host.info.slot = slot_name
         host.changed = True
         self._give_back_queue(host)
 
     def resume(self, host: Host, now: float) -> None:
         """One of the host's checks is over."""
         host.checks -= 1
-        self.timetable.unreserve(host.gate)
+        self.timetable.unreserve(host.slot)
         if host.is_resting(now):
             self._give_back_queue(host)
-        self.timetable.schedule(host.gate)
+        self.timetable.schedule(host.slot)
 
     # Ending
 
@@ -190,11 +192,11 @@ class Frontier:
     def set_aside(self, host: Host, now: float) -> None:
         """A started ticket makes room for others. Unless settled, it is put or given back."""
         self._started -= 1
-        gate = host.gate
-        gate.load -= 1
+        slot = host.slot
+        slot.load -= 1
         self._in_hand -= 1
-        if gate.load <= self._most_tickets(gate) // 2 and self._in_hand <= self._window // 2:
-            due = max(now, gate.pace.ready_at - HORIZON / 2)
+        if slot.load <= self._most_tickets(slot) // 2 and self._in_hand <= self._window // 2:
+            due = max(now, slot.pace.ready_at - HORIZON / 2)
             self.needs_store_at = min(self.needs_store_at, due)
 
     def put_back(self, host: Host, ticket: Ticket, now: float) -> None:
@@ -202,8 +204,8 @@ class Frontier:
             self.give_back(host, ticket)
         else:
             host.queue.appendleft(ticket)
-            host.gate.load += 1
-            self.timetable.schedule(host.gate)
+            host.slot.load += 1
+            self.timetable.schedule(host.slot)
 
     def give_back(self, host: Host, ticket: Ticket) -> None:
         self.outgoing.returned.append(ticket)
@@ -212,40 +214,40 @@ class Frontier:
 
     def _give_back_queue(self, host: Host, keep: int = 0) -> None:
         while len(host.queue) > keep:
-            host.gate.load -= 1
+            host.slot.load -= 1
             self.give_back(host, host.queue.pop())
 
     # The store
 
     def take_batch(self, now: float, *, leaving: bool = False) -> Batch:
-        """Everything since the last batch. Hosts and gates with nothing left are let go."""
+        """Everything since the last batch. Hosts and slots with nothing left are let go."""
         self._in_hand = 0
         batch = self.outgoing
-        for gate in list(self.timetable.gates.values()):
-            pace = gate.pace
-            for host in list(gate.hosts):
-                unusable = pace.ready_at > now + _LONGEST_HOLD or not gate.leased
+        for slot in list(self.timetable.slots.values()):
+            pace = slot.pace
+            for host in list(slot.hosts):
+                unusable = pace.ready_at > now + _LONGEST_HOLD or not slot.leased
                 if unusable or pace.delay:
-                    self._give_back_queue(host, 0 if unusable else self._most_tickets(gate))
+                    self._give_back_queue(host, 0 if unusable else self._most_tickets(slot))
                 if host.changed:
                     host.changed = False
                     batch.hosts.append(_copy(host.info))
                 if not (host.tickets or host.checks):
-                    gate.hosts.remove(host)
+                    slot.hosts.remove(host)
                     del self._hosts[host.info.name]
-            held = bool(gate.hosts or gate.errands or gate.connections) and not leaving
-            if gate.leased or pace.paused_until > now:
-                self._report(gate, held, now)
+            held = bool(slot.hosts or slot.prerequisites or slot.connections) and not leaving
+            if slot.leased or pace.paused_until > now:
+                self._report(slot, held, now)
             if held:
-                batch.load[gate.name] = gate.load
-                # A gate that cannot go must not keep others from getting tickets.
+                batch.load[slot.name] = slot.load
+                # A slot that cannot go must not keep others from getting tickets.
                 if pace.ready_at <= now + HORIZON:
-                    stalled = any(host.checks for host in gate.hosts)
-                    most = TICKETS_PER_CONNECTION if stalled else gate.load
-                    self._in_hand += min(gate.load, most)
+                    stalled = any(host.checks for host in slot.hosts)
+                    most = TICKETS_PER_CONNECTION if stalled else slot.load
+                    self._in_hand += min(slot.load, most)
             else:
-                gate.leased = False
-                del self.timetable.gates[gate.name]
+                slot.leased = False
+                del self.timetable.slots[slot.name]
         batch.want = 0 if leaving or self.stopping else max(0, self._window - self._in_hand)
         batch.known_robots = self.robots
         batch.leaving = leaving
@@ -253,16 +255,16 @@ class Frontier:
         self.needs_store_at = float("inf")
         return batch
 
-    def _report(self, gate: Gate, held: bool, now: float) -> None:
-        pace = gate.pace
-        shared = gate.vetted and self.timetable.is_shared(gate)
+    def _report(self, slot: Slot, held: bool, now: float) -> None:
+        pace = slot.pace
+        shared = slot.vetted and self.timetable.is_shared(slot)
         # While the lease lasts, the store needs only what a successor could not work out.
         news = (pace.delay, pace.paused_until, shared)
-        if news != gate.reported or not held:
-            gate.reported = news
-            ready_at = max(pace.ready_at, now + pace.delay) if gate.starting else pace.ready_at
-            info = GateInfo(gate.name, replace(pace.state), ready_at, held, pace.delay, shared)
-            self.outgoing.gates.append(info)
+        if news != slot.reported or not held:
+            slot.reported = news
+            ready_at = max(pace.ready_at, now + pace.delay) if slot.starting else pace.ready_at
+            info = SlotInfo(slot.name, replace(pace.state), ready_at, held, pace.delay, shared)
+            self.outgoing.slots.append(info)
 
     def accept(self, grant: Grant) -> None:
         self.timetable.workers = grant.workers
@@ -271,33 +273,33 @@ class Frontier:
             self.robots.add(file)
         for info in grant.hosts:
             if info.name not in self._hosts:
-                gate = self.timetable.gate(info.gate, info.name)
-                self._hosts[info.name] = host = Host(info, gate)
-                gate.hosts.append(host)
+                slot = self.timetable.slot(info.slot, info.name)
+                self._hosts[info.name] = host = Host(info, slot)
+                slot.hosts.append(host)
         for ticket in grant.tickets:
             host = self._hosts[ticket.host]
             host.tickets += 1
-            if host.changed and (host.info.rest_until or host.info.gate != host.gate.name):
+            if host.changed and (host.info.rest_until or host.info.slot != host.slot.name):
                 # It was rested or moved while the batch was under way.
                 self.give_back(host, ticket)
             else:
                 host.queue.append(ticket)
-                host.gate.load += 1
-        for lease in grant.gates:
-            gate = self.timetable.gates.get(lease.name) or self.timetable.gate(
+                host.slot.load += 1
+        for lease in grant.slots:
+            slot = self.timetable.slots.get(lease.name) or self.timetable.slot(
                 lease.name, lease.name
             )
-            gate.leased = lease.held
-            gate.vetted = gate.vetted or lease.shared
-            gate.pace.adopt(lease.state, lease.ready_at)
-            self.timetable.schedule(gate)
-        for gate in {self._hosts[info.name].gate for info in grant.hosts}:
-            self.timetable.schedule(gate)
+            slot.leased = lease.held
+            slot.vetted = slot.vetted or lease.shared
+            slot.pace.adopt(lease.state, lease.ready_at)
+            self.timetable.schedule(slot)
+        for slot in {self._hosts[info.name].slot for info in grant.hosts}:
+            self.timetable.schedule(slot)
         if grant.more:
             self.needs_store_at = 0.0
 
-    def _most_tickets(self, gate: Gate) -> int:
-        return min(self._politeness.most_tickets(gate.pace.rule, gate.pace.state), self._window)
+    def _most_tickets(self, slot: Slot) -> int:
+        return min(self._politeness.most_tickets(slot.pace.rule, slot.pace.state), self._window)
 
 
 def names_sitemaps(ticket: Ticket) -> bool:

@@ -1,12 +1,12 @@
-"""The hosts and gates that a worker holds, and when a host counts as down."""
+"""The hosts and slots that a worker holds, and when a host counts as down."""
 
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from crawlproj.frontier.messages import HostInfo, Ticket
 from crawlproj.frontier.politeness import Pace
-from crawlproj.frontier.urls import with_scheme
+from crawlproj.model import HostInfo, Ticket
+from crawlproj.urls import with_scheme
 
 FAILURES_IN_A_ROW = 5
 NEXT_RUN = float("inf")
@@ -14,16 +14,16 @@ _LONGEST_REST = 600.0
 
 
 @dataclass(slots=True, eq=False)
-class Gate:
+class Slot:
     name: str
     pace: Pace
     leased: bool = False
-    hosts: list["Host"] = field(default_factory=list)
-    errands: deque[Callable[["Turn"], None]] = field(default_factory=deque)
-    """Requests without a ticket that wait for a turn, such as those for robots.txt."""
+    hosts: list[Host] = field(default_factory=list)
+    prerequisites: deque[Callable[[Permit], None]] = field(default_factory=deque)
+    """Requests without a ticket that wait for a permit, such as those for robots.txt."""
     connections: int = 0
     starting: bool = False
-    """A request has its turn but is not written yet, so the gap has not begun."""
+    """A request has its permit but is not written yet, so the gap has not begun."""
     version: int = 0
     """Only its latest entry in the timetable's heaps counts."""
     load: int = 0
@@ -32,7 +32,7 @@ class Gate:
     """A page was let through, so a Crawl-delay would be known by now."""
     reported: tuple[object, ...] = ()
 
-    def best_host(self) -> "Host | None":
+    def best_host(self) -> Host | None:
         best = None
         for host in self.hosts:
             if host.queue and not host.checks:
@@ -45,7 +45,7 @@ class Gate:
 @dataclass(slots=True, eq=False)
 class Host:
     info: HostInfo
-    gate: Gate
+    slot: Slot
     queue: deque[Ticket] = field(default_factory=deque)
     tickets: int = 0
     """All that the worker has for it."""
@@ -111,10 +111,10 @@ class Host:
 
 
 @dataclass(slots=True, eq=False)
-class Turn:
-    """Leave to make one request through a gate."""
+class Permit:
+    """Leave to make one request through a slot."""
 
-    gate: Gate
+    slot: Slot
     sent_at: float | None = None
     over: bool = False
 

@@ -16,10 +16,10 @@ def pages_between_rankings(fetched: int, known: int) -> int:
 
 
 def iterate(
-    ranks: "NDArray[np.float64]",
-    sources: "NDArray[np.int32]",
-    degrees: "NDArray[np.int32]",
-    targets: "NDArray[np.int32]",
+    ranks: NDArray[np.float64],
+    sources: NDArray[np.int32],
+    degrees: NDArray[np.int32],
+    targets: NDArray[np.int32],
     tolerance: float,
 ) -> Iterator[None]:
     """Bring `ranks` to the graph's PageRank in place, with one yield for each pass.

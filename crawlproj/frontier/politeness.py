@@ -1,4 +1,4 @@
-"""How fast a site may be asked. Hosts that share one delay go through one gate."""
+"""How fast a site may be asked. Hosts that share one delay go through one slot."""
 
 import random
 from collections.abc import Mapping
@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from email.utils import mktime_tz, parsedate_tz
 
 from crawlproj.frontier.domains import registered_domain
-from crawlproj.frontier.messages import GateState
-from crawlproj.frontier.urls import name_of
+from crawlproj.model import SlotState
+from crawlproj.urls import name_of
 
 POLITENESS_KEYS = ("host", "domain", "ip")
 UNRESOLVED = "?"
-"""Starts the gate name of a host whose address is not known yet."""
+"""Starts the slot name of a host whose address is not known yet."""
 
 HORIZON = 0.25
-"""Tickets are claimed this long before their gate opens."""
+"""Tickets are claimed this long before their slot opens."""
 TICKETS_PER_CONNECTION = 8
 _LEAST_SLOWDOWN = 0.25
 _MOST_SLOWDOWN = 60.0
@@ -44,7 +44,7 @@ class Politeness:
     connections: int = 64
     """Over all hosts."""
 
-    def gate_of(self, host: str) -> str:
+    def slot_of(self, host: str) -> str:
         name = name_of(host)
         if self.key == "ip":
             return UNRESOLVED + name
@@ -57,13 +57,13 @@ class Politeness:
             name = name.partition(".")[2]
         return self.by_domain[name] if name else self.default
 
-    def delay(self, rule: Rule, state: GateState) -> float:
+    def delay(self, rule: Rule, state: SlotState) -> float:
         delay = max(rule.delay, state.asked, state.slowdown)
         if self.throttle is None:
             return delay
         return max(delay, self.throttle.start_delay if state.throttle is None else state.throttle)
 
-    def most_tickets(self, rule: Rule, state: GateState) -> int:
+    def most_tickets(self, rule: Rule, state: SlotState) -> int:
         """Few tickets in hand keep the order exact; more keep fast connections busy."""
         if rule.concurrency == 1 or self.delay(rule, state):
             return rule.concurrency
@@ -71,16 +71,16 @@ class Politeness:
 
 
 class Pace:
-    """When one gate's next request may start."""
+    """When one slot's next request may start."""
 
     def __init__(self, politeness: Politeness, rule: Rule) -> None:
         self._politeness = politeness
         self.rule = rule
-        self.state = GateState()
+        self.state = SlotState()
         self.ready_at = self.paused_until = float("-inf")
         self.delay = politeness.delay(rule, self.state)
 
-    def adopt(self, state: GateState, ready_at: float) -> None:
+    def adopt(self, state: SlotState, ready_at: float) -> None:
         """Take in what the store knows, where it is stricter."""
         own = self.state
         own.asked = max(own.asked, state.asked)
@@ -98,7 +98,7 @@ class Pace:
             self._update()
 
     def ask_for(self, delay: float, now: float) -> bool:
-        """Take the delay of a robots.txt, and say whether it slows the gate."""
+        """Take the delay of a robots.txt, and say whether it slows the slot."""
         if delay <= self.state.asked:
             return False
         self.state.asked = delay
@@ -154,5 +154,5 @@ def _timestamp(date: str) -> float | None:
     try:
         parts = parsedate_tz(date)
         return mktime_tz(parts) if parts else None
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None

@@ -3,8 +3,8 @@
 from collections import OrderedDict
 from dataclasses import dataclass
 
-from crawlproj.frontier.messages import RobotsFile
 from crawlproj.frontier.robots import Robots
+from crawlproj.model import RobotsFile
 
 LIFETIME = 24 * 3600.0
 _UNREACHABLE_LIFETIME = 600.0

@@ -6,8 +6,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from crawlproj.frontier.domains import registered_domain
-from crawlproj.frontier.messages import Skip
-from crawlproj.frontier.urls import host_of, identity, name_of
+from crawlproj.model import Skip
+from crawlproj.urls import host_of, identity, name_of
 
 SCOPES = ("seeds", "path", "host", "domain", "any")
 

@@ -9,8 +9,8 @@ from scrapy import Request
 from scrapy.exceptions import NotConfigured
 from scrapy.http import Response
 
+from crawlproj.engine.handler import chosen_proxy
 from crawlproj.errors import CrawlFailed, Error, FetchError
-from crawlproj.handlers.http import chosen_proxy
 from crawlproj.middlewares.base import Component
 from crawlproj.net.proxies import ProxyPool, environment_proxy, parse_proxy
 from crawlproj.run.crawl import Crawl

@@ -25,7 +25,7 @@ class RecrawlMiddleware(Component):
         earlier = visit.earlier = self._earlier.visit(visit.ticket)
         if earlier is None or not self._earlier.can_reuse(earlier):
             return None
-        if visit.start.turn is None and visit.start.error is None:
+        if visit.start.permit is None and visit.start.error is None:
             return Response(request.url, 304)
         # An application's shell stays the same when what its scripts load has changed.
         if not earlier.record["rendered"]:

@@ -10,14 +10,14 @@ from scrapy.exceptions import IgnoreRequest, NotConfigured
 from scrapy.http import HtmlResponse, Response
 from scrapy.http.request import NO_CALLBACK
 
+from crawlproj.browser.browser import Browser, Subrequest, Subresponse
 from crawlproj.content.scripts import needs_scripts
 from crawlproj.errors import Error, FetchError
-from crawlproj.frontier.urls import resolve
 from crawlproj.middlewares.base import Component
 from crawlproj.net.addresses import PrivateAddress
-from crawlproj.net.browser import Browser, Subrequest, Subresponse
 from crawlproj.run.crawl import Crawl
-from crawlproj.run.visit import GateTaken, Postponed, Visit, visit_of
+from crawlproj.run.visit import Postponed, SlotTaken, Visit, visit_of
+from crawlproj.urls import resolve
 
 logger = logging.getLogger(__name__)
 
@@ -83,6 +83,6 @@ class RenderMiddleware(Component):
             if isinstance(error, Postponed):
                 # Its host has asked for a long pause, unless it is the crawl that is stopping.
                 visit.error = Error.RENDER
-                visit.postponed |= isinstance(error, GateTaken) or self.crawl.is_stopping()
+                visit.postponed |= isinstance(error, SlotTaken) or self.crawl.is_stopping()
             return None
         return Subresponse(response.status, response.headers.to_tuple_list(), response.body)

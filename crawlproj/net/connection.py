@@ -29,7 +29,7 @@ class Head:
     """The values of each header, by its name in title case."""
 
     @classmethod
-    def parse(cls, tidy: bytes) -> "Head":
+    def parse(cls, tidy: bytes) -> Head:
         headers = _HEADER.findall(tidy)
         named: dict[bytes, list[bytes]] = {}
         for name, value in headers:
@@ -163,7 +163,7 @@ class Connection(asyncio.Protocol):
                 self._parser.feed_data(data)
         except FetchError as error:
             self._failure = error
-        except (HttpParserError, HttpParserUpgrade):
+        except HttpParserError, HttpParserUpgrade:
             self._failure = FetchError(Error.DECODING, "the response's headers are malformed")
         if body.is_whole or self._failure or body.size > self._enough:
             self._wake()

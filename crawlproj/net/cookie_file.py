@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from crawlproj.errors import InputError
-from crawlproj.frontier.urls import parse
+from crawlproj.urls import parse
 
 _COLUMNS = "domain, subdomains, path, secure, expiry, name, value"
 _LINE_END = re.compile(r"\r*\n|\r")

@@ -3,7 +3,7 @@
 from base64 import b64encode
 from collections.abc import Mapping
 
-from crawlproj.frontier.urls import origin_of
+from crawlproj.urls import origin_of
 
 
 class Credentials:

@@ -96,7 +96,7 @@ class Dialer:
                     return proxy.is_socks and connection.answered
                 finally:
                     connection.abort()
-        except (FetchError, TimeoutError):
+        except FetchError, TimeoutError:
             return False
         return True
 

@@ -70,7 +70,7 @@ def check_login(proxy: Proxy, head: Head) -> None:
 
 
 async def open_http_tunnel(connection: Connection, proxy: Proxy, authority: str) -> None:
-    """Turn a connection to the proxy into one to the site, or close it."""
+    """Permit a connection to the proxy into one to the site, or close it."""
     try:
         request = request_head("CONNECT", authority, authority, proxy.login_headers, 0)
         connection.send(request, head_only=True)

@@ -24,7 +24,7 @@ Call = Callable[[], Any]
 
 
 class Callbacks:
-    def __init__(self, spider: "SiteSpider") -> None:
+    def __init__(self, spider: SiteSpider) -> None:
         self._spider = spider
 
     async def on_response(self, visit: Visit, response: Response) -> AsyncIterator[Any]:

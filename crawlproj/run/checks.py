@@ -12,13 +12,13 @@ from scrapy.http.request import NO_CALLBACK
 
 from crawlproj.errors import Error, FetchError
 from crawlproj.frontier.hosts import FAILURES_IN_A_ROW, Host, is_failure
-from crawlproj.frontier.messages import RobotsFile, Ticket
 from crawlproj.frontier.politeness import UNRESOLVED
 from crawlproj.frontier.robots import Robots
-from crawlproj.frontier.urls import host_of, origin_of, path_of
+from crawlproj.model import RobotsFile, Ticket
 from crawlproj.net.addresses import PrivateAddress
 from crawlproj.net.client import NoTls
 from crawlproj.run.headers import location_of
+from crawlproj.urls import host_of, origin_of, path_of
 
 if TYPE_CHECKING:
     from crawlproj.run.shift import Shift
@@ -32,7 +32,7 @@ _ROBOTS_DOWNLOADED = 32 * 1024 * 1024
 
 
 class Checks:
-    def __init__(self, shift: "Shift") -> None:
+    def __init__(self, shift: Shift) -> None:
         self._shift, self._frontier, self._crawl = shift, shift.frontier, shift.crawl
         self._running: dict[tuple[str, str], asyncio.Task[Any]] = {}
         self._without_robots: set[str] = set()
@@ -56,20 +56,20 @@ class Checks:
         request = Request(url, callback=NO_CALLBACK, meta=meta)
         return await self._crawl.crawler.engine.download_async(request)
 
-    async def gate_of(self, host: str) -> str:
+    async def slot_of(self, host: str) -> str:
         crawl = self._crawl
-        gate = crawl.config.politeness.gate_of(host)
-        if gate[0] != UNRESOLVED:
-            return gate
+        slot = crawl.config.politeness.slot_of(host)
+        if slot[0] != UNRESOLVED:
+            return slot
         if held := self._frontier.host(host):
-            gate = held.info.gate
+            slot = held.info.slot
         try:
             # Behind a proxy, a look-up would tell our resolver what we crawl.
-            if gate[0] == UNRESOLVED and not crawl.uses_proxy:
-                return await crawl.client.address_of(gate[1:])
+            if slot[0] == UNRESOLVED and not crawl.uses_proxy:
+                return await crawl.client.address_of(slot[1:])
         except FetchError:
             pass
-        return gate.removeprefix(UNRESOLVED)
+        return slot.removeprefix(UNRESOLVED)
 
     # robots.txt
 
@@ -125,7 +125,7 @@ class Checks:
     async def _learn(self, origin: str, body: bytes) -> Robots:
         now, host = time.monotonic(), host_of(f"{origin}/")
         file = RobotsFile(origin, body, now)
-        rules, slower = self._frontier.learn_robots(file, await self.gate_of(host), now)
+        rules, slower = self._frontier.learn_robots(file, await self.slot_of(host), now)
         if slower:
             self._crawl.say(
                 f"{host} asks for {rules.delay:g} s between requests in its robots.txt."
@@ -185,7 +185,7 @@ class Checks:
         async def ask() -> int | None:
             try:
                 return (await self._get(url, retry=False)).status
-            except (FetchError, PrivateAddress):
+            except FetchError, PrivateAddress:
                 return None
 
         return await self._once(("status", url), ask)

@@ -15,16 +15,16 @@ from scrapy import signals
 from scrapy.core.engine import EngineState
 from scrapy.crawler import Crawler
 
+from crawlproj.config.arguments import parse_arguments
+from crawlproj.config.seeds import Seeds
+from crawlproj.config.settings import read_config, setting_warnings
+from crawlproj.console import Console
+from crawlproj.engine.logs import CrawlLog, hide
 from crawlproj.errors import CrawlFailed, InputError, OutputError
-from crawlproj.frontier.messages import Link, Skip
 from crawlproj.frontier.orders import ORDERS
-from crawlproj.inputs.config import read_config, setting_warnings
-from crawlproj.inputs.options import parse_options
-from crawlproj.inputs.seeds import Seeds
+from crawlproj.model import Link, Skip
 from crawlproj.net.client import Client
 from crawlproj.net.proxies import environment_has_proxy
-from crawlproj.outputs.console import Console
-from crawlproj.outputs.logs import CrawlLog, hide
 from crawlproj.run import job
 from crawlproj.run.earlier import Earlier
 from crawlproj.run.ending import Ending
@@ -40,7 +40,7 @@ from crawlproj.store.plan import Limits, Plan
 from crawlproj.store.store import Store
 
 if TYPE_CHECKING:
-    from crawlproj.outputs.feeds import Feeds
+    from crawlproj.exports.feeds import Feeds
     from crawlproj.spiders.site import SiteSpider
 
 logger = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ EXPECTED_ERRORS = (InputError, OutputError, CrawlFailed, StoreUnavailable)
 _CLOSING = (EngineState.SPIDER_CLOSING, EngineState.STOPPING, EngineState.STOPPED)
 
 
-def crawl_of(crawler: Crawler) -> "Crawl":
+def crawl_of(crawler: Crawler) -> Crawl:
     crawl: Crawl = crawler.spider.crawl  # type: ignore[union-attr]
     return crawl
 
@@ -64,13 +64,13 @@ class Crawl:
     def __init__(
         self,
         crawler: Crawler,
-        spider: "SiteSpider",
+        spider: SiteSpider,
         arguments: Mapping[str, Any],
         own_arguments: Mapping[str, Any],
         declared: Collection[str],
     ) -> None:
         self.crawler, self.spider, settings = crawler, spider, crawler.settings
-        self.options = options = parse_options(arguments, declared)
+        self.options = options = parse_arguments(arguments, declared)
         self.config = config = read_config(settings)
         self.leader = Leader.of_this_process()
         """Set in a worker that another process has started."""
@@ -92,7 +92,7 @@ class Crawl:
         self.earlier = self._open_earlier()
         self.reader = Reader(options, config.robots_agent, self.earlier)
         if options.render != "never":
-            from crawlproj.net.browser import check_installed
+            from crawlproj.browser.browser import check_installed
 
             check_installed()
         self.plan = Plan(
@@ -158,7 +158,7 @@ class Crawl:
         for warning in setting_warnings(settings):
             self.console.print(f"Warning: {warning}")
         if settings.getdict("FEEDS"):
-            from crawlproj.outputs import feeds
+            from crawlproj.exports import feeds
 
             self._feeds = feeds.Feeds(self.crawler, self.spider)
         identity = job.identity_of(self.spider.name, options, territory)

@@ -9,7 +9,7 @@ import orjson
 
 from crawlproj.errors import InputError
 from crawlproj.frontier.hosts import is_failure
-from crawlproj.frontier.messages import Extra, Link, Ticket, fingerprint_of
+from crawlproj.model import Extra, Link, Ticket, fingerprint_of
 from crawlproj.run.visit import Reading
 from crawlproj.store import queries
 from crawlproj.store.reader import JobReader, StoredVisit

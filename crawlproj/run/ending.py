@@ -7,11 +7,11 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from crawlproj.config.seeds import HIDDEN, without_login
+from crawlproj.console import counted, spell_duration
 from crawlproj.errors import Error, exit_code_for
-from crawlproj.frontier.messages import Skip
-from crawlproj.inputs.seeds import HIDDEN, without_login
-from crawlproj.outputs.console import counted, spell_duration
-from crawlproj.outputs.reasons import SKIPS
+from crawlproj.model import Skip
+from crawlproj.reasons import SKIPS
 from crawlproj.run.hints import hints
 from crawlproj.run.job import public_address
 from crawlproj.run.team import COMMAND
@@ -49,7 +49,7 @@ def how_to_resume(arguments: list[str]) -> str:
 
 
 class Ending:
-    def __init__(self, crawl: "Crawl", reason: str, seconds: float) -> None:
+    def __init__(self, crawl: Crawl, reason: str, seconds: float) -> None:
         self._crawl, self._reason, self._seconds = crawl, reason, seconds
         self.notes: list[str] = []
         self.feeds: list[str] = []

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from scrapy.http import Headers, Response
 
-from crawlproj.frontier.urls import resolve
+from crawlproj.urls import resolve
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 

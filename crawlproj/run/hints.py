@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from crawlproj.frontier.messages import Skip
+from crawlproj.console import counted
 from crawlproj.frontier.robots import Robots
-from crawlproj.frontier.urls import fingerprint, resolve
-from crawlproj.outputs.console import counted
+from crawlproj.model import Skip
 from crawlproj.store import queries
 from crawlproj.store.folder import LOG
 from crawlproj.store.reader import JobReader
+from crawlproj.urls import fingerprint, resolve
 
 if TYPE_CHECKING:
     from crawlproj.run.crawl import Crawl
@@ -17,12 +17,12 @@ if TYPE_CHECKING:
 _ROBOTS_FILES_READ = 3
 
 
-def hints(crawl: "Crawl", reader: JobReader) -> Iterator[str]:
+def hints(crawl: Crawl, reader: JobReader) -> Iterator[str]:
     yield from _on_reach(crawl, reader)
     yield from _on_results(crawl, reader)
 
 
-def _on_reach(crawl: "Crawl", reader: JobReader) -> Iterator[str]:
+def _on_reach(crawl: Crawl, reader: JobReader) -> Iterator[str]:
     job, options = reader.job, crawl.options
     pages = job["pages"]
     was_meant = options.scope == "seeds" or crawl.config.page_limit == 1
@@ -45,7 +45,7 @@ def _on_reach(crawl: "Crawl", reader: JobReader) -> Iterator[str]:
         )
 
 
-def _on_results(crawl: "Crawl", reader: JobReader) -> Iterator[str]:
+def _on_results(crawl: Crawl, reader: JobReader) -> Iterator[str]:
     job, options = reader.job, crawl.options
     if options.match and not job["matched"]:
         yield f"no page's URL matched -a match={options.match.pattern}"

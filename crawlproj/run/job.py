@@ -10,11 +10,10 @@ from typing import Any
 
 from xxhash import xxh3_64_hexdigest
 
+from crawlproj.config.arguments import Arguments, user_path
+from crawlproj.config.seeds import without_login
+from crawlproj.config.settings import Config
 from crawlproj.errors import InputError
-from crawlproj.frontier.urls import host_of, name_of
-from crawlproj.inputs.config import Config
-from crawlproj.inputs.options import Options, user_path
-from crawlproj.inputs.seeds import without_login
 from crawlproj.run.territory import Territory
 from crawlproj.store import queries
 from crawlproj.store.database import Database
@@ -24,6 +23,7 @@ from crawlproj.store.plan import Plan
 from crawlproj.store.reader import JobReader
 from crawlproj.store.schema import JobState
 from crawlproj.store.setup import add_seeds, close_crawl, open_crawl, prepare_run
+from crawlproj.urls import host_of, name_of
 
 CRAWLS = Path("crawls")
 
@@ -34,14 +34,14 @@ def seeds_of(territory: Territory) -> str:
     return territory.first or "none"
 
 
-def identity_of(spider: str, options: Options, territory: Territory) -> dict[str, str]:
+def identity_of(spider: str, options: Arguments, territory: Territory) -> dict[str, str]:
     """What a job cannot change once it has records."""
     seeds = seeds_of(territory)
     fixed = {"seed": seeds, "scope": options.scope, "order": options.order, "spider": spider}
     return fixed | options.extraction() | ({"warc": "yes"} if options.warc else {})
 
 
-def policy_of(options: Options, config: Config, plan: Plan, logged_in: bool) -> dict[str, Any]:
+def policy_of(options: Arguments, config: Config, plan: Plan, logged_in: bool) -> dict[str, Any]:
     """What decides whether a URL is skipped, and may change between runs."""
     return {
         **asdict(plan.limits),
@@ -57,7 +57,7 @@ def policy_of(options: Options, config: Config, plan: Plan, logged_in: bool) -> 
     }
 
 
-def digest_of(identity: Mapping[str, str], options: Options, own: Mapping[str, Any]) -> str:
+def digest_of(identity: Mapping[str, str], options: Arguments, own: Mapping[str, Any]) -> str:
     """The same for commands that mean the same crawl. No secret goes into it."""
     given = [options.allow, options.deny, options.since, public_address(options.store), options.job]
     return xxh3_64_hexdigest(repr((sorted(identity.items()), given, sorted(own.items()))).encode())
@@ -117,7 +117,7 @@ def _new_folder(name: str) -> Path:
 
 def open_job(
     folder: JobFolder,
-    options: Options,
+    options: Arguments,
     plan: Plan,
     territory: Territory,
     *,
@@ -154,7 +154,7 @@ def open_job(
     return db, job
 
 
-def close_job(folder: JobFolder, options: Options, plan: Plan) -> JobReader:
+def close_job(folder: JobFolder, options: Arguments, plan: Plan) -> JobReader:
     """Clear up after the folder's workers, who have all ended, and open what they wrote."""
     with closing(folder.connect(options.store)) as db:
         close_crawl(db, plan, folder.path, owner=folder.owner())

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from crawlproj.inputs.seeds import Seeds
-from crawlproj.outputs.console import counted
+from crawlproj.config.seeds import Seeds
+from crawlproj.console import counted
 from crawlproj.store.schema import JobState
 
 if TYPE_CHECKING:
     from crawlproj.run.crawl import Crawl
 
 
-def opening_lines(crawl: "Crawl", seeds: Seeds, job: JobState) -> Iterator[str]:
+def opening_lines(crawl: Crawl, seeds: Seeds, job: JobState) -> Iterator[str]:
     territory, config, options = crawl.territory, crawl.config, crawl.options
     what = f"{territory.count:,} seeds" if territory.count > 1 else territory.first
     robots = "obeyed" if config.obey_robots else "ignored"

@@ -6,16 +6,16 @@ from scrapy import Request, Spider
 
 from crawlproj.content.novelty import ENOUGH, PLENTY, Novelty
 from crawlproj.errors import Error, InputError
-from crawlproj.frontier.messages import KEY_SIZE, Extra, Link, Outcome, Skip, Ticket, fingerprint_of
-from crawlproj.frontier.offers import Offers
 from crawlproj.frontier.sampling import Sampling
+from crawlproj.frontier.seen import SeenCache
 from crawlproj.frontier.traps import Doubts, trail_through
-from crawlproj.frontier.urls import resolve
 from crawlproj.items import RECORD_KEYS
+from crawlproj.model import KEY_SIZE, Extra, Link, Outcome, Skip, Ticket, fingerprint_of
 from crawlproj.run.payloads import to_payload
 from crawlproj.run.redirects import Redirects
 from crawlproj.run.territory import Territory, sitemap_link
 from crawlproj.run.visit import Reading, Visit
+from crawlproj.urls import resolve
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ class Outcomes:
     ) -> None:
         self._spider, self._territory, self._filter = spider, territory, territory.filter
         self._traps, self._redirects = traps, redirects
-        self.offers = Offers(territory.filter.judge)
+        self.offers = SeenCache(territory.filter.judge)
         self._novelty, self._doubts = Novelty(), Doubts()
         self._sampling = Sampling()
 

@@ -7,8 +7,8 @@ import orjson
 from scrapy import Request, Spider
 
 from crawlproj.errors import InputError
-from crawlproj.frontier.urls import origin_of
 from crawlproj.run.visit import VISIT
+from crawlproj.urls import origin_of
 
 _TRANSIENT = (VISIT, "verbatim_url", "depth", "download_latency", "redirect_times")
 # These would come back as something else.

@@ -10,6 +10,7 @@ import frostwork
 from scrapy.http import HtmlResponse, Response, TextResponse
 from xxhash import xxh3_128_hexdigest
 
+from crawlproj.config.arguments import Arguments
 from crawlproj.content.assets import page_assets, sheet_assets
 from crawlproj.content.charset import decode, python_codec
 from crawlproj.content.media import media_type
@@ -17,12 +18,11 @@ from crawlproj.content.page import Page, directives, read_page
 from crawlproj.content.scripts import needs_scripts
 from crawlproj.content.sitemap import read_sitemap
 from crawlproj.errors import Error, FetchError
-from crawlproj.frontier.urls import LinkResolver, resolve
-from crawlproj.inputs.options import Options
 from crawlproj.items import RECORD_KEYS, PageRecord, timestamp
 from crawlproj.run.earlier import Earlier
 from crawlproj.run.headers import header, header_values, location_of
 from crawlproj.run.visit import Reading, Visit
+from crawlproj.urls import LinkResolver, resolve
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ _LARGE = 500_000
 
 
 class Reader:
-    def __init__(self, options: Options, agent: str, earlier: Earlier | None) -> None:
+    def __init__(self, options: Arguments, agent: str, earlier: Earlier | None) -> None:
         self._options, self._earlier = options, earlier
         self._agent = agent.partition("/")[0].lower()
         self._resolver = LinkResolver()
@@ -122,7 +122,7 @@ class Reader:
                 record["content_hash"] = xxh3_128_hexdigest(record["content"].encode())
 
     def _read_html(
-        self, visit: Visit, text: "_Text", reading: Reading, robots: list[str], is_page: bool
+        self, visit: Visit, text: _Text, reading: Reading, robots: list[str], is_page: bool
     ) -> str:
         """Returns the page's base URL."""
         record, resolve_all = reading.record, self._resolver.resolve_all
@@ -159,7 +159,7 @@ class Reader:
             reading.record["links"] = self._resolver.resolve_all(sitemap.pages, visit.url)
             reading.sitemaps = self._resolver.resolve_all(sitemap.sitemaps, visit.url)
 
-    async def _extract(self, visit: Visit, text: "_Text", base: str, reading: Reading) -> None:
+    async def _extract(self, visit: Visit, text: _Text, base: str, reading: Reading) -> None:
         if self._options.extract == "none" and not self._fields:
             return
         try:

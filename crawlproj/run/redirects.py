@@ -4,13 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 from crawlproj.errors import Error
-from crawlproj.frontier.messages import Extra, Link, Outcome, Skip, fingerprint_of
 from crawlproj.frontier.scope import same_domain
 from crawlproj.frontier.traps import pattern_of, trail_through
-from crawlproj.frontier.urls import identity, origin_of
+from crawlproj.model import Extra, Link, Outcome, Skip, fingerprint_of
 from crawlproj.run.payloads import redirected
 from crawlproj.run.territory import Territory, sitemap_link
 from crawlproj.run.visit import Visit
+from crawlproj.urls import identity, origin_of
 
 
 class Redirects:

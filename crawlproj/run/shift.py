@@ -15,17 +15,17 @@ from scrapy.http import Response
 
 from crawlproj.errors import FetchError
 from crawlproj.frontier.frontier import Frontier, Question, Start, names_sitemaps
-from crawlproj.frontier.hosts import Host, Turn
-from crawlproj.frontier.messages import Grant, Outcome
+from crawlproj.frontier.hosts import Host, Permit
 from crawlproj.frontier.politeness import UNRESOLVED, retry_after
 from crawlproj.frontier.robots import Robots
 from crawlproj.frontier.robots_cache import RobotsCache
-from crawlproj.frontier.urls import host_of, origin_of, resolve
+from crawlproj.model import Grant, Outcome
 from crawlproj.run.checks import Checks
 from crawlproj.run.headers import header
 from crawlproj.run.outcomes import Outcomes
 from crawlproj.run.redirects import Redirects
-from crawlproj.run.visit import GateTaken, Postponed, Visit
+from crawlproj.run.visit import Postponed, SlotTaken, Visit
+from crawlproj.urls import host_of, origin_of, resolve
 
 if TYPE_CHECKING:
     from crawlproj.run.crawl import Crawl
@@ -36,7 +36,7 @@ _PAUSE_WORTH_SAYING = 10
 
 
 class Shift:
-    def __init__(self, crawl: "Crawl", nudge: Callable[[], None]) -> None:
+    def __init__(self, crawl: Crawl, nudge: Callable[[], None]) -> None:
         """`nudge` is called when something may be ready to start, or to commit."""
         self.crawl, self._nudge = crawl, nudge
         config, options = crawl.config, crawl.options
@@ -58,7 +58,7 @@ class Shift:
         )
         self._outcomes = Outcomes(crawl.spider, crawl.territory, redirects, traps=options.traps)
         self._tasks: set[asyncio.Task[None]] = set()
-        self._waiting: set[asyncio.Future[Turn]] = set()
+        self._waiting: set[asyncio.Future[Permit]] = set()
         self.safe_until = 0.0
         """No request is sent later than this, as the lease may have passed to another worker."""
         self.witness: str | None = None
@@ -112,8 +112,8 @@ class Shift:
     async def _answer(self, question: Question) -> None:
         host = question.host
         try:
-            if host.gate.name[0] == UNRESOLVED:
-                self.frontier.learn_gate(host, await self.checks.gate_of(host.info.name))
+            if host.slot.name[0] == UNRESOLVED:
+                self.frontier.learn_slot(host, await self.checks.slot_of(host.info.name))
             else:
                 await self.checks.admit(host, question.ticket, question.url)
         except Exception as error:
@@ -129,55 +129,57 @@ class Shift:
             self._outcomes.add_listed(start.ticket, [], list(filter(None, named)), outcome)
         self.frontier.settle(start.host, outcome, now)
 
-    async def turn(self, url: str) -> Turn:
-        """Wait until the URL's gate lets a request without a ticket through."""
+    async def permit(self, url: str) -> Permit:
+        """Wait until the URL's slot lets a request without a ticket through."""
         host = host_of(url)
-        gate_name = await self.checks.gate_of(host)
+        slot_name = await self.checks.slot_of(host)
         if self._ended:
             raise Postponed("the worker has stopped")
-        future: asyncio.Future[Turn] = asyncio.get_running_loop().create_future()
+        future: asyncio.Future[Permit] = asyncio.get_running_loop().create_future()
 
-        def grant(turn: Turn) -> None:
-            self.frontier.timetable.end_turn(turn) if future.done() else future.set_result(turn)
+        def grant(permit: Permit) -> None:
+            self.frontier.timetable.end_permit(permit) if future.done() else future.set_result(
+                permit
+            )
 
-        gate = self.frontier.ask_turn(gate_name, host, grant)
+        slot = self.frontier.ask_permit(slot_name, host, grant)
         self._waiting.add(future)
         self._nudge()
-        # Two workers may each hold the gate that the other waits for. Chance breaks the tie.
+        # Two workers may each hold the slot that the other waits for. Chance breaks the tie.
         lease_by = time.monotonic() + random.uniform(3, 8)
         try:
             while not future.done():
                 now = time.monotonic()
-                if gate.pace.ready_at > now + self.crawl.plan.longest_wait:
+                if slot.pace.ready_at > now + self.crawl.plan.longest_wait:
                     raise Postponed(f"{host} has asked for a long pause")
-                if not gate.leased and now > lease_by and now < self.safe_until:
-                    raise GateTaken(f"another worker is busy with {host}")
+                if not slot.leased and now > lease_by and now < self.safe_until:
+                    raise SlotTaken(f"another worker is busy with {host}")
                 await asyncio.wait([future], timeout=1)
             return future.result()
         finally:
             self._waiting.discard(future)
             if future.cancel():
-                gate.errands.remove(grant)
+                slot.prerequisites.remove(grant)
 
     # During the request
 
-    def sending(self, turn: Turn) -> None:
-        now, starting = time.monotonic(), turn.gate.starting
-        if now >= self.safe_until or not self.frontier.timetable.sending(turn, now):
-            raise Postponed("the gate has closed")
-        if starting and turn.gate.pace.rule.concurrency > 1:
+    def sending(self, permit: Permit) -> None:
+        now, starting = time.monotonic(), permit.slot.starting
+        if now >= self.safe_until or not self.frontier.timetable.sending(permit, now):
+            raise Postponed("the slot has closed")
+        if starting and permit.slot.pace.rule.concurrency > 1:
             self._nudge()
 
-    def answered(self, turn: Turn, url: str, response: Response, visit: Visit | None) -> None:
-        now, status, pace = time.monotonic(), response.status, turn.gate.pace
-        sent_at = now if turn.sent_at is None else turn.sent_at
+    def answered(self, permit: Permit, url: str, response: Response, visit: Visit | None) -> None:
+        now, status, pace = time.monotonic(), response.status, permit.slot.pace
+        sent_at = now if permit.sent_at is None else permit.sent_at
         pace.answered(status, now - sent_at, sent_at)
         if status == 429 or (status == 503 and b"Retry-After" in response.headers):
             asked = header(response, b"Retry-After")
             seconds = retry_after(asked, header(response, b"Date"), time.time())
             if seconds and seconds >= _PAUSE_WORTH_SAYING and now >= pace.paused_until:
                 self.crawl.say(f"{host_of(url)} asks for a pause of {seconds:.0f} s.")
-            self.frontier.pause(turn.gate, seconds, now)
+            self.frontier.pause(permit.slot, seconds, now)
         if host := visit.start.host if visit else self.frontier.host(host_of(url)):
             is_page = visit is not None or url == host.info.state.witness
             host.answered(url, status, sent_at, page=is_page)
@@ -194,7 +196,7 @@ class Shift:
             self.frontier.settle(visit.start.host, self._outcomes.of(visit), time.monotonic())
 
     def postpone(self, visit: Visit) -> None:
-        """Let the ticket go again when its gate allows, at no cost to its retries."""
+        """Let the ticket go again when its slot allows, at no cost to its retries."""
         if not visit.over:
             visit.over, now = True, time.monotonic()
             self.frontier.set_aside(visit.start.host, now)

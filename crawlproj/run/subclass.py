@@ -8,8 +8,8 @@ from typing import Any
 from scrapy import Spider
 from scrapy.spiders import CrawlSpider, Rule
 
+from crawlproj.config.arguments import ARGUMENTS
 from crawlproj.errors import InputError
-from crawlproj.inputs.options import ARGUMENTS
 
 _ENTRY_POINTS = ("parse_page", "parse_start_url", "start")
 _NO_FILTER = Rule().process_request

@@ -41,7 +41,7 @@ class Leader:
         self._line.set_inheritable(False)
 
     @classmethod
-    def of_this_process(cls) -> "Leader | None":
+    def of_this_process(cls) -> Leader | None:
         return cls(*map(int, os.environ[LINE].split())) if is_helper() else None
 
     def folder(self) -> Path:
@@ -74,7 +74,7 @@ class Leader:
 
 
 class Team:
-    def __init__(self, size: int, crawl: "Crawl") -> None:
+    def __init__(self, size: int, crawl: Crawl) -> None:
         self._crawl = crawl
         self._command: list[str] = crawl.crawler.settings.getlist(COMMAND)
         if size and not self._command:

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 from scrapy.linkextractors import IGNORED_EXTENSIONS
 
-from crawlproj.frontier.messages import Extra, Link, Skip, fingerprint_of
+from crawlproj.config.arguments import Arguments
+from crawlproj.config.seeds import Seed, Seeds
+from crawlproj.config.settings import Config
 from crawlproj.frontier.scope import LinkFilter, Scope
-from crawlproj.frontier.urls import fingerprint, host_of, name_of, origin_of
-from crawlproj.inputs.config import Config
-from crawlproj.inputs.options import Options
-from crawlproj.inputs.seeds import Seed, Seeds
+from crawlproj.model import Extra, Link, Skip, fingerprint_of
 from crawlproj.net.addresses import AddressGuard
 from crawlproj.net.cookies import Cookies
 from crawlproj.net.credentials import Credentials
+from crawlproj.urls import fingerprint, host_of, name_of, origin_of
 
 ASSET_EXTENSIONS = frozenset(
     {*IGNORED_EXTENSIONS, "gz", "tgz", "zst", "jar", "whl", "epub", "avif", "mjs", "wasm"}
@@ -22,7 +22,9 @@ _SHORTEST_SECRET = 6
 
 
 class Territory:
-    def __init__(self, options: Options, config: Config, seeds: Seeds, *, own_rules: bool) -> None:
+    def __init__(
+        self, options: Arguments, config: Config, seeds: Seeds, *, own_rules: bool
+    ) -> None:
         self._seeds, self._sitemap = seeds, options.sitemap
         self.scope = Scope(options.scope)
         self.guard = AddressGuard(config.allow_private)

@@ -10,8 +10,8 @@ from scrapy.exceptions import IgnoreRequest
 
 from crawlproj.errors import Error
 from crawlproj.frontier.frontier import Start
-from crawlproj.frontier.messages import Skip, Ticket
 from crawlproj.items import PageRecord
+from crawlproj.model import Skip, Ticket
 from crawlproj.store.reader import StoredVisit
 
 if TYPE_CHECKING:
@@ -25,8 +25,8 @@ class Postponed(IgnoreRequest):
     """There is no verdict on the URL for now. It stays queued."""
 
 
-class GateTaken(Postponed):
-    """Another worker holds the gate that a request needs."""
+class SlotTaken(Postponed):
+    """Another worker holds the slot that a request needs."""
 
 
 @dataclass(slots=True)
@@ -50,7 +50,7 @@ class Reading:
 
 @dataclass(slots=True, eq=False)
 class Visit:
-    shift: "Shift"
+    shift: Shift
     start: Start
     ticket: Ticket
     url: str

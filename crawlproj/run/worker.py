@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TYPE_CHECKING, TypeVar
 
-from crawlproj.frontier.messages import Batch, GateInfo, Link
+from crawlproj.model import Batch, Link, SlotInfo
 from crawlproj.run.shift import Shift
 from crawlproj.run.visit import Visit
 from crawlproj.store.database import LeaseLost, StoreUnavailable
@@ -25,7 +25,7 @@ COMMIT_INTERVAL = 0.1
 
 
 class Worker:
-    def __init__(self, crawl: "Crawl", wake_engine: Callable[[], None]) -> None:
+    def __init__(self, crawl: Crawl, wake_engine: Callable[[], None]) -> None:
         self._crawl, self._wake_engine = crawl, wake_engine
         self._loop = asyncio.get_running_loop()
         self._thread = ThreadPoolExecutor(1, "store")
@@ -142,13 +142,13 @@ class Worker:
         now = time.monotonic()
         self.shift.end()
         last = self.shift.frontier.take_batch(now, leaving=True)
-        gates: list[GateInfo] = [*unsent.gates, *last.gates]
+        slots: list[SlotInfo] = [*unsent.slots, *last.slots]
         roots: list[Link] = [*unsent.roots, *last.roots]
         self.shift = Shift(self._crawl, self.nudge)
-        for gate in gates:
-            gate.held = False
+        for slot in slots:
+            slot.held = False
         moves = [*unsent.moves, *last.moves]
-        self.shift.frontier.outgoing = Batch(gates=gates, roots=roots, moves=moves)
+        self.shift.frontier.outgoing = Batch(slots=slots, roots=roots, moves=moves)
         logger.warning("Dropped the uncommitted pages: %r", error)
         await self._crawl.patiently(lambda: self._in_thread(self._join))
         return False

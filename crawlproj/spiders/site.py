@@ -13,17 +13,17 @@ from scrapy.settings import BaseSettings
 from scrapy.spiders import CrawlSpider, Rule
 from twisted.python.failure import Failure
 
+from crawlproj.config.settings import apply_defaults
+from crawlproj.engine.internals import Signals
 from crawlproj.errors import CrawlFailed, Error, FetchError
-from crawlproj.frontier.messages import Skip
-from crawlproj.inputs.config import apply_defaults
 from crawlproj.linkextractor import FastLinkExtractor
+from crawlproj.model import Skip
 from crawlproj.net.addresses import PrivateAddress
 from crawlproj.run import subclass
 from crawlproj.run.callbacks import Callbacks
 from crawlproj.run.crawl import Crawl
 from crawlproj.run.payloads import request_arguments
 from crawlproj.run.visit import VISIT, Postponed, Visit, current_visit, visit_of
-from crawlproj.signals import Signals
 
 logger = logging.getLogger(__name__)
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from crawlproj.frontier.messages import Outcome, Skip
 from crawlproj.frontier.traps import Budget
+from crawlproj.model import Outcome, Skip
 from crawlproj.store.schema import CLAIMED, DONE, QUEUED, SKIPPED
 from crawlproj.store.urls import Urls
 

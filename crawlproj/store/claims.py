@@ -6,36 +6,36 @@ from math import ceil
 
 import orjson
 
-from crawlproj.frontier.messages import (
+from crawlproj.frontier.politeness import HORIZON
+from crawlproj.model import (
     Batch,
-    GateState,
     Grant,
     HostInfo,
     HostState,
     RobotsFile,
     Skip,
+    SlotState,
     Ticket,
 )
-from crawlproj.frontier.politeness import HORIZON
 from crawlproj.store.leases import Clock, Leases
 from crawlproj.store.schema import CLAIMED, QUEUED, SKIPPED
 from crawlproj.store.urls import Row, Urls
 
 _SKIPPED_AT_ONCE = 5000
 _MOST_EXCLUDED = 256
-_WITH_GATES = "FROM hosts h LEFT JOIN gates g ON g.name = h.gate WHERE h.first IS NOT NULL"
+_WITH_GATES = "FROM hosts h LEFT JOIN slots g ON g.name = h.slot WHERE h.first IS NOT NULL"
 
 
 @dataclass(slots=True)
 class _Candidate:
     name: str
-    gate: str
+    slot: str
     waiting: int
     claimed: int
     fetched: int
     down_since: float | None
     state: str
-    gate_state: str | None
+    slot_state: str | None
     delay: float = 0.0
 
 
@@ -54,13 +54,13 @@ class Claim:
         want = int(min(batch.want, self._fair_share(), allowed))
         rows = self._within_levels(self._choose())[:want] if want > 0 and job["queued"] else []
         hosts = {row.host: self._hosts[row.host] for row in rows}
-        gates = {*batch.load, *(host.gate for host in hosts.values())}
-        grant.gates = self._leases.acquire(gates, batch.load)
+        slots = {*batch.load, *(host.slot for host in hosts.values())}
+        grant.slots = self._leases.acquire(slots, batch.load)
         for host in hosts.values():
-            self._leases.expect_delay(host.gate, host.delay)
+            self._leases.expect_delay(host.slot, host.delay)
             state = HostState(**orjson.loads(host.state))
             since = None if host.down_since is None else self._clock.local(host.down_since)
-            grant.hosts.append(HostInfo(host.name, host.gate, state, down_since=since))
+            grant.hosts.append(HostInfo(host.name, host.slot, state, down_since=since))
         self._leases.flush()
         self._issue(rows)
         self._add_robots(list(hosts))
@@ -84,8 +84,8 @@ class Claim:
             if total >= batch.want:
                 break
             rule = politeness.rule_for(host.name)
-            state = GateState(**orjson.loads(host.gate_state or "{}"))
-            count = min(politeness.most_tickets(rule, state) - load[host.gate], batch.want)
+            state = SlotState(**orjson.loads(host.slot_state or "{}"))
+            count = min(politeness.most_tickets(rule, state) - load[host.slot], batch.want)
             if limit := self._limits.per_host:
                 if host.fetched >= limit:
                     self._skip(Skip.MAX_PER_HOST, host.name)
@@ -94,9 +94,9 @@ class Claim:
                 host.delay = politeness.delay(rule, state)
                 self._hosts[host.name] = host
                 by_count[count].append(host.name)
-                load[host.gate] += min(count, host.waiting)
+                load[host.slot] += min(count, host.waiting)
                 total += min(count, host.waiting)
-        # Many hosts behind one gate may have hidden the others.
+        # Many hosts behind one slot may have hidden the others.
         self.grant.more |= 0 < total < batch.want <= len(candidates)
         rows = [row for count, names in by_count.items() for row in self._urls.best(names, count)]
         rows.sort(key=lambda row: (row.rank, row.id))
@@ -106,20 +106,20 @@ class Claim:
 
     def _candidates(self) -> list[_Candidate]:
         politeness, load = self._urls.plan.politeness, self._batch.load
-        most = politeness.most_tickets(politeness.default, GateState())
-        full = [gate for gate, tickets in load.items() if tickets >= most]
+        most = politeness.most_tickets(politeness.default, SlotState())
+        full = [slot for slot, tickets in load.items() if tickets >= most]
         full = [] if politeness.by_domain else full[:_MOST_EXCLUDED]
         found = self._urls.db.select_plain(
-            "SELECT h.name, h.gate, h.waiting, h.claimed, h.fetched, h.down_since, h.state,"
+            "SELECT h.name, h.slot, h.waiting, h.claimed, h.fetched, h.down_since, h.state,"
             f" g.state {_WITH_GATES} AND h.rest_until <= ? AND coalesce(g.ready_at, 0) <= ?"
-            " AND coalesce(g.worker, ?) = ? AND h.gate NOT IN (SELECT gate FROM ROWS(gate text) r)"
+            " AND coalesce(g.worker, ?) = ? AND h.slot NOT IN (SELECT slot FROM ROWS(slot text) r)"
             " ORDER BY h.rank, h.first LIMIT ?",
             self._clock.now,
             self._clock.now + HORIZON,
             self._leases.worker,
             self._leases.worker,
             self._batch.want + len(load) - len(full),
-            rows=[(gate,) for gate in full or [""]],
+            rows=[(slot,) for slot in full or [""]],
         )
         return [_Candidate(*values) for values in found]
 

@@ -47,7 +47,7 @@ class JobFolder:
         self.label = self._read_label() or Label()
 
     @classmethod
-    def existing(cls, path: Path) -> "JobFolder":
+    def existing(cls, path: Path) -> JobFolder:
         folder = cls(path)
         if not folder._label_path.exists():
             inside = sorted(label.parent.parent for label in path.glob(f"*/{_STATE}/job.json"))
@@ -60,7 +60,7 @@ class JobFolder:
             values = orjson.loads(self._label_path.read_bytes())
             check_format(values["format"], str(self.path))
             return Label(**values)
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise InputError(f"cannot read {self._label_path}: {error}") from None
@@ -91,6 +91,7 @@ class JobFolder:
         return f"{self.label.owner}@{os.uname().nodename}:{self.path.stat().st_ino}"
 
     def save_label(self) -> None:
+        self.label.format = FORMAT
         draft = self._label_path.with_suffix(".new")
         with writing_to(self._label_path):
             with draft.open("wb") as file:

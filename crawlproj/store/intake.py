@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice
 
-from crawlproj.frontier.messages import Link, Outcome, Skip
 from crawlproj.frontier.orders import Source
-from crawlproj.frontier.urls import fingerprint
+from crawlproj.model import Link, Outcome, Skip
 from crawlproj.store.schema import CLAIMED, DONE, QUEUED, SKIPPED, to_json
 from crawlproj.store.urls import Row, Urls, halves, unpack_keys
+from crawlproj.urls import fingerprint
 
 # These say something of one link, not of its URL.
 _UNFOLLOWED = (Skip.RULES, Skip.NOFOLLOW, Skip.ERROR_PAGE)

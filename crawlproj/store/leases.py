@@ -1,4 +1,4 @@
-"""Workers, the gates that they hold, and what becomes of both when a worker dies."""
+"""Workers, the slots that they hold, and what becomes of both when a worker dies."""
 
 import time
 from collections.abc import Collection, Iterable
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import orjson
 
-from crawlproj.frontier.messages import GateInfo, GateState, HostInfo
+from crawlproj.model import HostInfo, SlotInfo, SlotState
 from crawlproj.store.database import Database
 from crawlproj.store.schema import QUEUED, to_json
 from crawlproj.store.urls import Urls
@@ -31,7 +31,7 @@ class Clock:
 
 
 @dataclass(slots=True)
-class GateRow:
+class SlotRow:
     name: str
     worker: int | None = None
     shared: int = 0
@@ -41,26 +41,26 @@ class GateRow:
 
 
 class Leases:
-    """The `gates` table during one transaction of one worker."""
+    """The `slots` table during one transaction of one worker."""
 
     def __init__(self, db: Database, worker: int, clock: Clock) -> None:
         self._db, self.worker, self._clock = db, worker, clock
-        self._rows: dict[str, GateRow] = {}
+        self._rows: dict[str, SlotRow] = {}
         self._changed: set[str] = set()
 
     def load(self, names: Iterable[str]) -> None:
-        missing = {name: GateRow(name) for name in names if name not in self._rows}
+        missing = {name: SlotRow(name) for name in names if name not in self._rows}
         self._rows |= missing
         query = (
             "SELECT g.name, worker, shared, ready_at, delay, state"
-            " FROM ROWS(name text) r JOIN gates g ON g.name = r.name"
+            " FROM ROWS(name text) r JOIN slots g ON g.name = r.name"
         )
         for values in self._db.select_plain(query, rows=[(name,) for name in missing]):
-            self._rows[values[0]] = GateRow(*values)
+            self._rows[values[0]] = SlotRow(*values)
 
-    def report(self, gates: list[GateInfo]) -> None:
-        self.load(info.name for info in gates)
-        for info in gates:
+    def report(self, slots: list[SlotInfo]) -> None:
+        self.load(info.name for info in slots)
+        for info in slots:
             row = self._rows[info.name]
             mine = row.worker == self.worker
             row.ready_at = max(row.ready_at, self._clock.shared(info.ready_at))
@@ -72,10 +72,10 @@ class Leases:
             self._changed.add(info.name)
         self.flush()
 
-    def acquire(self, names: Collection[str], held: Collection[str]) -> list[GateInfo]:
-        """Lease what is free. Nothing is said of a gate in `held` that is open and ours alone.
+    def acquire(self, names: Collection[str], held: Collection[str]) -> list[SlotInfo]:
+        """Lease what is free. Nothing is said of a slot in `held` that is open and ours alone.
 
-        A gate of ours may have been closed by its former users, when a site asked them to pause.
+        A slot of ours may have been closed by its former users, when a site asked them to pause.
         """
         self.load(names)
         infos = []
@@ -86,10 +86,10 @@ class Leases:
             if row.worker is None and not row.shared:
                 row.worker = self.worker
                 self._changed.add(name)
-            state = GateState(**orjson.loads(row.state))
+            state = SlotState(**orjson.loads(row.state))
             usable = row.worker == self.worker or bool(row.shared)
             ready_at = self._clock.local(row.ready_at)
-            infos.append(GateInfo(name, state, ready_at, usable, row.delay, bool(row.shared)))
+            infos.append(SlotInfo(name, state, ready_at, usable, row.delay, bool(row.shared)))
         return infos
 
     def expect_delay(self, name: str, delay: float) -> None:
@@ -103,7 +103,7 @@ class Leases:
         rows = [self._rows[name] for name in self._changed]
         self._changed.clear()
         self._db.run(
-            "INSERT INTO gates SELECT * FROM"
+            "INSERT INTO slots SELECT * FROM"
             " ROWS(name text, worker int, shared int, ready_at real, delay real, state text) r"
             " WHERE true ON CONFLICT (name) DO UPDATE SET worker = excluded.worker,"
             " shared = excluded.shared, ready_at = excluded.ready_at, delay = excluded.delay,"
@@ -114,14 +114,14 @@ class Leases:
 
 def save_hosts(db: Database, hosts: list[HostInfo], clock: Clock) -> None:
     db.run(
-        "UPDATE hosts SET gate = r.gate, state = r.state, down_since = r.down_since,"
+        "UPDATE hosts SET slot = r.slot, state = r.state, down_since = r.down_since,"
         " rest_until = coalesce(r.rest_until, hosts.rest_until)"
-        " FROM ROWS(name text, gate text, state text, rest_until real, down_since real) r"
+        " FROM ROWS(name text, slot text, state text, rest_until real, down_since real) r"
         " WHERE hosts.name = r.name",
         rows=[
             (
                 info.name,
-                info.gate,
+                info.slot,
                 to_json(info.state),
                 None if info.rest_until is None else clock.shared(info.rest_until),
                 None if info.down_since is None else clock.shared(info.down_since),
@@ -138,7 +138,7 @@ def dismiss(urls: Urls, worker: int, now: float) -> None:
     for row in urls.select("FROM urls u WHERE worker = ?", worker):
         urls.move(row, QUEUED)
     urls.db.run(
-        "UPDATE gates SET worker = NULL,"
+        "UPDATE slots SET worker = NULL,"
         " ready_at = CASE WHEN ready_at > ? + delay THEN ready_at ELSE ? + delay END"
         " WHERE worker = ?",
         now,
@@ -147,4 +147,4 @@ def dismiss(urls: Urls, worker: int, now: float) -> None:
     )
     if not urls.job.workers:
         # The next run may have a delay.
-        urls.db.run("UPDATE gates SET shared = 0 WHERE shared = 1")
+        urls.db.run("UPDATE slots SET shared = 0 WHERE shared = 1")

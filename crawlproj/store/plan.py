@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from crawlproj.frontier.messages import Extra, Link, Skip
 from crawlproj.frontier.orders import Order
 from crawlproj.frontier.politeness import Politeness
+from crawlproj.model import Extra, Link, Skip
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +35,6 @@ class Plan:
 
     @property
     def longest_wait(self) -> float:
-        """For a gate to open. A delay of the user's own choosing is never too long."""
+        """For a slot to open. A delay of the user's own choosing is never too long."""
         rules = (self.politeness.default, *self.politeness.by_domain.values())
         return max(self.patience, *(rule.delay * (1 + rule.jitter) for rule in rules))

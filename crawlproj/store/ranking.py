@@ -97,7 +97,7 @@ class Ranker:
         self._sources, self._degrees = np.concatenate(sources), np.concatenate(degrees)
         self._targets = np.concatenate(targets)
 
-    def _write(self, ranks: "np.typing.NDArray[np.float64]", least_change: float) -> Iterator[int]:
+    def _write(self, ranks: np.typing.NDArray[np.float64], least_change: float) -> Iterator[int]:
         for first in range(1, len(ranks), _SLICE):
             span = (first, min(first + _SLICE, len(ranks)) - 1)
             query = f"SELECT id, rank FROM urls WHERE id BETWEEN ? AND ? AND state <> {DONE}"

@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 
 from crawlproj.errors import InputError
-from crawlproj.frontier.messages import Skip
+from crawlproj.model import Skip
 from crawlproj.store.files import PAGES, Files, committed_lines
 from crawlproj.store.folder import JobFolder
 from crawlproj.store.schema import DONE, load_job

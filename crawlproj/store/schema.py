@@ -9,7 +9,7 @@ import orjson
 from crawlproj.errors import InputError
 from crawlproj.store.database import Database
 
-FORMAT = 1
+FORMAT = 2
 """Of the job folder and the tables. A change needs a migration from every released number."""
 
 QUEUED, CLAIMED, DONE, SKIPPED = range(4)
@@ -47,7 +47,7 @@ CREATE TABLE contents (key SERIAL PRIMARY KEY, tail BIGINT NOT NULL, id BIGINT N
 
 -- `rank` and `first` place the host by its best queued URL, if it has any.
 CREATE TABLE hosts (
-    name TEXT PRIMARY KEY, gate TEXT NOT NULL,
+    name TEXT PRIMARY KEY, slot TEXT NOT NULL,
     waiting BIGINT NOT NULL, claimed BIGINT NOT NULL, fetched BIGINT NOT NULL,
     novel BIGINT NOT NULL, rank DOUBLE PRECISION, first BIGINT,
     rest_until DOUBLE PRECISION NOT NULL DEFAULT 0,
@@ -55,8 +55,8 @@ CREATE TABLE hosts (
 );
 CREATE INDEX hosts_queue ON hosts (rank, first) WHERE first IS NOT NULL;
 
--- `worker` holds the lease. A shared gate needs none.
-CREATE TABLE gates (
+-- `worker` holds the lease. A shared slot needs none.
+CREATE TABLE slots (
     name TEXT PRIMARY KEY, worker BIGINT, shared SMALLINT NOT NULL,
     ready_at DOUBLE PRECISION NOT NULL, delay DOUBLE PRECISION NOT NULL, state TEXT NOT NULL
 );

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from crawlproj.errors import InputError
-from crawlproj.frontier.messages import Link
+from crawlproj.model import Link
 from crawlproj.store.budgets import settle_budgets
 from crawlproj.store.database import Database
 from crawlproj.store.files import Files
 from crawlproj.store.intake import Offer, rejudge, take_offers
 from crawlproj.store.leases import LEASE_SECONDS, dismiss
+from crawlproj.store.migrations import migrate
 from crawlproj.store.plan import Plan
 from crawlproj.store.schema import PROGRESS_TABLES, JobState, create_tables
 from crawlproj.store.store import transaction
@@ -27,6 +28,7 @@ def open_crawl(db: Database, plan: Plan, *, owner: str, fresh: JobState) -> JobS
     with db.writing():
         if not db.has_tables():
             create_tables(db)
+        migrate(db)
     with transaction(db, plan) as urls:
         now = db.now()
         _dismiss_dead(urls, owner)
@@ -81,9 +83,9 @@ def prepare_run(db: Database, plan: Plan, folder: Path, policy: dict[str, Any]) 
             return
         if job.policy.get("politeness_key") != policy.get("politeness_key"):
             db.run(
-                "UPDATE hosts SET gate = r.gate FROM ROWS(name text, gate text) r"
+                "UPDATE hosts SET slot = r.slot FROM ROWS(name text, slot text) r"
                 " WHERE hosts.name = r.name",
-                rows=[(n, plan.politeness.gate_of(n)) for (n,) in db.run("SELECT name FROM hosts")],
+                rows=[(n, plan.politeness.slot_of(n)) for (n,) in db.run("SELECT name FROM hosts")],
             )
         job.policy, job.levels = policy, {}
         if plan.limits.per_level:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crawlproj.frontier.messages import Batch, Grant, Link, Skip
+from crawlproj.model import Batch, Grant, Link, Skip
 from crawlproj.store import queries
 from crawlproj.store.budgets import release_overlooked, settle_budgets
 from crawlproj.store.claims import Claim, worth_waiting
@@ -123,7 +123,7 @@ class Store:
 
     def _take_news(self, urls: Urls, leases: Leases, clock: Clock, batch: Batch) -> None:
         job, run = urls.job, self._db.run
-        leases.report(batch.gates)
+        leases.report(batch.slots)
         save_hosts(self._db, batch.hosts, clock)
         job.witness = batch.witness or job.witness
         latest = {file.origin: file for file in batch.robots}.values()

@@ -9,11 +9,11 @@ from typing import Any
 
 import orjson
 
-from crawlproj.frontier.messages import Extra, Link, Skip
-from crawlproj.frontier.urls import host_of
+from crawlproj.model import Extra, Link, Skip
 from crawlproj.store.database import Database
 from crawlproj.store.plan import Plan
 from crawlproj.store.schema import CLAIMED, DONE, QUEUED, SKIPPED, JobState, to_json
+from crawlproj.urls import host_of
 
 _COLUMNS = "id key tail host url referer depth rank state reason worker attempts pattern extra"
 _TYPES = "int int int text text int int real int text int int text text"
@@ -169,16 +169,16 @@ class Urls:
     def flush_hosts(self) -> None:
         """Bring the counts and ranks of the hosts up to date with their URLs."""
         self.flush()
-        gate_of = self.plan.politeness.gate_of
+        slot_of = self.plan.politeness.slot_of
         self.db.run(
-            "INSERT INTO hosts (name, gate, waiting, claimed, fetched, novel) SELECT * FROM"
-            " ROWS(name text, gate text, waiting int, claimed int, fetched int, novel int) r"
+            "INSERT INTO hosts (name, slot, waiting, claimed, fetched, novel) SELECT * FROM"
+            " ROWS(name text, slot text, waiting int, claimed int, fetched int, novel int) r"
             " WHERE true ON CONFLICT (name) DO UPDATE SET"
             " waiting = hosts.waiting + excluded.waiting,"
             " claimed = hosts.claimed + excluded.claimed,"
             " fetched = hosts.fetched + excluded.fetched, novel = hosts.novel + excluded.novel",
             rows=[
-                (name, gate_of(name), change.waiting, change.claimed, change.fetched, change.novel)
+                (name, slot_of(name), change.waiting, change.claimed, change.fetched, change.novel)
                 for name, change in self.hosts.items()
             ],
         )

@@ -4,8 +4,8 @@ from typing import Any
 
 import orjson
 
-from crawlproj.frontier.messages import Outcome
-from crawlproj.store.bounces import second_tries
+from crawlproj.model import Outcome
+from crawlproj.store.cookie_redirects import second_tries
 from crawlproj.store.files import ITEMS, PAGES, Files
 from crawlproj.store.intake import give_credit, spread_depths, take_offers
 from crawlproj.store.schema import DONE, SKIPPED, to_json

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import orjson
 
-from crawlproj.frontier.messages import KEY_SIZE
-from crawlproj.frontier.urls import fingerprint
 from crawlproj.items import RECORD_KEYS
+from crawlproj.model import KEY_SIZE
 from crawlproj.store.folder import JobFolder
 from crawlproj.store.schema import DONE, JobState, create_tables, save_job
 from crawlproj.store.urls import halves
+from crawlproj.urls import fingerprint
 from tests.sites import prose
 
 HOST = "shop.example"

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crawlproj.errors import InputError
-from crawlproj.frontier.urls import resolve
-from crawlproj.inspection.filenames import place_of
-from crawlproj.inspection.page_folder import page_folder
+from crawlproj.exports.filenames import place_of
+from crawlproj.exports.page_folder import page_folder
 from crawlproj.items import RECORD_KEYS
+from crawlproj.urls import resolve
 from tests.commands.untidy import HOSTILE, RUSSIAN, ZIPPED
 from tests.crawling import read_lines
 from tests.sites import graph, prose

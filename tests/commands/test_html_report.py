@@ -4,8 +4,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from crawlproj.inspection import charts
-from crawlproj.inspection.graph import Page
+from crawlproj.reports import charts
+from crawlproj.reports.graph import Page
 from tests.commands.generated import DEAD, generate, status_of, url_of
 from tests.commands.untidy import HOSTILE
 from tests.needs import missing, program

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from crawlproj.inspection.jobs import opened, visits
-from crawlproj.inspection.status import status_of
+from crawlproj.reports.jobs import opened, visits
+from crawlproj.reports.status import status_of
 from tests.crawling import environment, wait_until
 from tests.postgres import PostgresServer
 from tests.sites import Answer, graph, page
@@ -120,7 +120,7 @@ def test_other_commands_load_none_of_this():
     names = ", ".join(f"crawlproj.commands.{n}" for n in ("status", "page", "report", "export"))
     code = f"import sys, {names}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], env=environment(), text=True)
-    heavy = {"numpy", "jinja2", "crawlproj.store", "crawlproj.inspection.jobs"}
+    heavy = {"numpy", "jinja2", "crawlproj.store", "crawlproj.reports.jobs"}
     assert not heavy & set(loaded.split())
 
 

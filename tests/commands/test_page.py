@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from crawlproj.frontier.messages import Skip
-from crawlproj.outputs.reasons import SKIPS
+from crawlproj.model import Skip
+from crawlproj.reasons import SKIPS
 from tests.commands.untidy import HOSTILE, RUSSIAN, ZIPPED
 from tests.sites import Answer, graph, page, prose
 
@@ -11,7 +11,7 @@ from tests.sites import Answer, graph, page, prose
 @pytest.fixture
 def ask(untidy, capsysbinary):
     """`page --json` in this process, for the many URLs that one test asks about."""
-    from crawlproj.inspection.page import show_page
+    from crawlproj.reports.page import show_page
 
     def ask(url):
         show_page(str(untidy.folder), untidy.url(url) if url[0] == "/" else url, as_json=True)
@@ -90,7 +90,7 @@ def test_a_site_cannot_steer_the_terminal(untidy):
 
 
 def test_body_is_what_the_site_sent_unpacked(untidy, capsysbinary):
-    from crawlproj.inspection.page import show_body
+    from crawlproj.reports.page import show_body
 
     show_body(str(untidy.folder), untidy.url("/russian"))
     assert capsysbinary.readouterr().out == RUSSIAN.encode("koi8-r")
@@ -120,7 +120,7 @@ def test_body_comes_from_the_record_with_extract_html(serve, crawl):
 
 
 def test_assets_have_bodies_and_pages_that_use_them(serve, crawl, capsysbinary):
-    from crawlproj.inspection.page import show_body
+    from crawlproj.reports.page import show_body
 
     image = b"\x1f\x8b\x08 looks like gzip \x00\xff"
     home = page("home", "/a") + '<img src="/i.png"><img src="/lost.png">'

@@ -3,8 +3,8 @@ import json
 import networkx
 import pytest
 
-from crawlproj.inspection.audit import Audit
-from crawlproj.inspection.jobs import opened
+from crawlproj.reports.audit import Audit
+from crawlproj.reports.jobs import opened
 from tests.sites import Answer, graph, page, redirect
 
 

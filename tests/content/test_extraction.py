@@ -37,7 +37,7 @@ def markdown(html, **selectors):
         '<a class="skip-link" href="#top">Skip</a>',
         "<script>var a</script><style>p {}</style><!-- note --><template>later</template>",
         "<button>Copy</button><select><option>One</select><svg><title>icon</title></svg>",
-        "<noscript>Turn on scripts</noscript><div hidden>Thanks</div><dialog>Cookies?</dialog>",
+        "<noscript>Permit on scripts</noscript><div hidden>Thanks</div><dialog>Cookies?</dialog>",
     ],
 )
 def test_furniture_goes(furniture):

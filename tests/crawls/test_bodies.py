@@ -3,16 +3,12 @@
 import gzip
 import time
 import zlib
+from compression import zstd
 
 import brotli
 
 from tests.crawls.stagecraft import statuses
 from tests.sites import Answer, Raw, page, prose
-
-try:
-    from compression import zstd
-except ImportError:
-    from backports import zstd
 
 TEXTS = {
     "windows-1252": "Le cœur déçu mais l'âme plutôt naïve, Louÿs rêva d'aller près des îles.",

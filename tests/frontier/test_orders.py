@@ -10,8 +10,8 @@ import pytest
 from benchmarks.replay import Replay, Web, plan_for
 from crawlproj.frontier import pagerank
 from crawlproj.frontier.orders import ORDERS
-from crawlproj.frontier.urls import host_of
 from crawlproj.store.schema import DONE
+from crawlproj.urls import host_of
 from tests.webs import least_gap, random_web, shortest_depths
 
 every_order = pytest.mark.parametrize("order", ORDERS)

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from crawlproj.frontier.messages import Skip
 from crawlproj.frontier.scope import LinkFilter, Scope
+from crawlproj.model import Skip
 
 SEED = "https://shop.co.uk/docs/start.html?from=/a/b"
 # Each URL, with the narrowest scope that holds it.

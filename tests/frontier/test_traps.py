@@ -10,7 +10,7 @@ from crawlproj.frontier.traps import (
     pattern_of,
     trail_through,
 )
-from crawlproj.frontier.urls import resolve
+from crawlproj.urls import resolve
 
 SITE = "https://my-shop.example"
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawlproj.frontier import urls
-from crawlproj.frontier.urls import LinkResolver, fingerprint, identity, parse, resolve
+from crawlproj import urls
+from crawlproj.urls import LinkResolver, fingerprint, identity, parse, resolve
 from tests.needs import public_data
 
 PAGE = "http://example.org/docs/page.html?v=1"

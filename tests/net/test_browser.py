@@ -13,9 +13,9 @@ from urllib.parse import urlsplit
 import pytest
 import uvloop
 
+from crawlproj.browser import chromium, subrequests
+from crawlproj.browser.browser import Browser, Subrequest, Subresponse, check_installed
 from crawlproj.errors import Error, FetchError, InputError
-from crawlproj.net import chromium, subrequests
-from crawlproj.net.browser import Browser, Subrequest, Subresponse, check_installed
 from tests import needs
 
 ORIGIN = "https://app.test"
@@ -192,8 +192,8 @@ def test_relative_links_follow_a_router_that_changes_the_address(show):
 
 
 def test_a_restless_page_is_taken_as_it_is_and_its_requests_are_capped(show, monkeypatch):
-    monkeypatch.setattr("crawlproj.net.tab.RESTLESS_SECONDS", 0.5)
-    monkeypatch.setattr("crawlproj.net.tab.MAX_SUBREQUESTS", 12)
+    monkeypatch.setattr("crawlproj.browser.tab.RESTLESS_SECONDS", 0.5)
+    monkeypatch.setattr("crawlproj.browser.tab.MAX_SUBREQUESTS", 12)
     site = Site()
     html = """<body><script>
       for (let n = 0; n < 8; n++) fetch("/poll");
@@ -267,7 +267,7 @@ def test_only_the_page_that_keeps_crashing_the_browser_fails(runner, browser, vi
 
 CRAWLER = """
 import asyncio, signal, uvloop
-from crawlproj.net.browser import Browser
+from crawlproj.browser.browser import Browser
 
 async def fetch(request):
     print("rendering", flush=True)

@@ -17,11 +17,11 @@ from crawlproj.net.proxies import (
 @pytest.mark.parametrize(
     ("text", "url"),
     [
-        (" Gate.test:3128 ", "http://gate.test:3128"),
-        ("HTTPS://gate.test/", "https://gate.test:443"),
+        (" Slot.test:3128 ", "http://slot.test:3128"),
+        ("HTTPS://slot.test/", "https://slot.test:443"),
         ("socks5h://[0::1]", "socks5h://[::1]:1080"),
-        ("ann:p@s/s#:@gate.test:1", "http://ann:p%40s%2Fs%23%3A@gate.test:1"),
-        ("http://ann:p%40s@gate.test:1", "http://ann:p%40s@gate.test:1"),
+        ("ann:p@s/s#:@slot.test:1", "http://ann:p%40s%2Fs%23%3A@slot.test:1"),
+        ("http://ann:p%40s@slot.test:1", "http://ann:p%40s@slot.test:1"),
     ],
 )
 def test_proxies_are_normalised(text, url):
@@ -105,10 +105,10 @@ def test_a_failing_proxy_rests_longer_each_time_until_it_works():
 
 def test_logins_on_one_gateway_are_separate_and_never_logged(caplog):
     caplog.set_level(logging.DEBUG)
-    first, second = urls = ["http://ann:s3cret1@gate:1", "http://ann:s3cret2@gate:1"]
+    first, second = urls = ["http://ann:s3cret1@slot:1", "http://ann:s3cret2@slot:1"]
     pool = ProxyPool(urls, backoff_base=10, backoff_cap=40)
     pool.failed(first, 1)
     pool.succeeded(second)
     assert {pool.choose(2) for _ in range(20)} == {second}
-    assert [pool.label(url) for url in urls] == ["http://gate:1", "http://gate:1 (2)"]
-    assert "gate:1" in caplog.text and "s3cret" not in caplog.text
+    assert [pool.label(url) for url in urls] == ["http://slot:1", "http://slot:1 (2)"]
+    assert "slot:1" in caplog.text and "s3cret" not in caplog.text

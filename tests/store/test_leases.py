@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks.replay import Web, plan_for, seed_link
-from crawlproj.frontier.messages import RobotsFile
+from crawlproj.model import RobotsFile
 from crawlproj.store import setup
 from crawlproj.store.database import LeaseLost
 from crawlproj.store.leases import LEASE_SECONDS
@@ -25,9 +25,9 @@ def next_request(crawl, *workers):
     return crawl.requests[count][0] - began
 
 
-def gate_of(worker):
-    (gate,) = worker.frontier.timetable.gates.values()
-    return gate
+def slot_of(worker):
+    (slot,) = worker.frontier.timetable.slots.values()
+    return slot
 
 
 def test_a_host_with_a_delay_has_one_holder_at_a_time(replay):
@@ -85,7 +85,7 @@ def test_a_pause_and_the_slower_pace_after_it_are_kept_over_a_hand_over(replay, 
     crawl = replay(site(), plan_for(delay=0.5))
     worker = crawl.join()
     crawl.step([worker])
-    worker.frontier.pause(gate_of(worker), 20, crawl.now)
+    worker.frontier.pause(slot_of(worker), 20, crawl.now)
     worker.commit()
     successor = hand_over(crawl, worker, how)
     assert 20 <= next_request(crawl, successor) < 21
@@ -102,7 +102,7 @@ def test_a_crawl_delay_and_its_robots_file_are_kept_over_a_hand_over(replay, how
     file = RobotsFile("http://a.test", b"User-agent: *\nCrawl-delay: 4\nDisallow: /x", crawl.now)
     worker.frontier.robots.add(file)
     worker.frontier.outgoing.robots.append(file)
-    gate_of(worker).pace.ask_for(4, crawl.now)
+    slot_of(worker).pace.ask_for(4, crawl.now)
     worker.commit()
     successor = hand_over(crawl, worker, how)
     crawl.run(successor)
@@ -126,7 +126,7 @@ def test_a_host_without_a_delay_is_shared_and_so_are_its_connections(replay):
 
 def test_a_pause_that_one_worker_is_asked_for_stops_those_that_share_the_host(replay):
     crawl, (first, second) = sharing(replay)
-    first.frontier.pause(gate_of(first), 3, crawl.now)
+    first.frontier.pause(slot_of(first), 3, crawl.now)
     assert next_request(crawl, first, second) >= 3
     del crawl.requests[:-1]
     crawl.run(first, second, until=lambda: len(crawl.requests) > 10)
@@ -135,9 +135,9 @@ def test_a_pause_that_one_worker_is_asked_for_stops_those_that_share_the_host(re
 
 def test_the_holder_hears_of_a_longer_pause_that_another_worker_was_asked_for(replay):
     crawl, (first, second) = sharing(replay)
-    first.frontier.pause(gate_of(first), 1, crawl.now)
+    first.frontier.pause(slot_of(first), 1, crawl.now)
     first.commit()
-    second.frontier.pause(gate_of(second), 10, crawl.now)
+    second.frontier.pause(slot_of(second), 10, crawl.now)
     second.commit()
     assert next_request(crawl, first, second) >= 10
 

@@ -8,11 +8,11 @@ import pytest
 
 from benchmarks.replay import Web, plan_for
 from crawlproj.frontier.orders import ORDERS
-from crawlproj.frontier.urls import host_of
 from crawlproj.store import store
 from crawlproj.store.database import LeaseLost
 from crawlproj.store.leases import LEASE_SECONDS
 from crawlproj.store.schema import CLAIMED, DONE, QUEUED
+from crawlproj.urls import host_of
 from tests.webs import least_gap, random_web, shortest_depths
 
 
@@ -80,7 +80,7 @@ def test_a_ticket_that_is_given_back_keeps_its_attempts(replay):
     worker.commit()
     start = worker.frontier.next(crawl.now)
     start.ticket.attempts = 2
-    worker.frontier.timetable.end_turn(start.turn)
+    worker.frontier.timetable.end_permit(start.permit)
     worker.frontier.set_aside(start.host, crawl.now)
     worker.frontier.give_back(start.host, start.ticket)
     assert [(t.url, t.attempts) for t in worker.commit().tickets] == [(*urls("A"), 2)]

@@ -1,0 +1,75 @@
+"""The seeds as the user gave them, made into URLs."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote_to_bytes
+
+from crawlproj.errors import InputError
+from crawlproj.urls import parse, resolve
+
+HIDDEN = "***"
+"""Stands for a secret in what the crawler prints."""
+
+_HAS_SCHEME = re.compile(r"[a-z][a-z\d+.-]*:/", re.IGNORECASE)
+_TWO_URLS = re.compile(r"[^?#]*,https?://")
+_HOST = re.compile(r"[\w.-]+|\[.*\]")
+_LOGIN = re.compile(r"(?:(?<=//)|^(?![a-zA-Z][\w+.-]*://))[^/\s][^\s]*@")
+
+
+@dataclass(slots=True)
+class Seed:
+    url: str
+    guessed: bool
+    """It was given without a scheme."""
+    login: bytes | None
+
+
+class Seeds:
+    """Can be gone through more than once, and keeps none of a file's seeds in memory."""
+
+    def __init__(self, typed: Iterable[str], file: Path | None) -> None:
+        self._typed = list(typed)
+        self._path = file
+        self.passed_over = 0
+
+    def __iter__(self) -> Iterator[Seed]:
+        for text in self._typed:
+            _check_typed(text)
+            yield parse_seed(text, "-a seed")
+        if self._path:
+            from crawlproj.config.seedfile import read_seed_file
+
+            file = read_seed_file(self._path)
+            where = str(self._path)
+            for text in file:
+                yield parse_seed(text, where)
+            self.passed_over = file.passed_over
+
+
+def _check_typed(text: str) -> None:
+    if text.endswith((".txt", ".csv", ".tsv")) and Path(text).is_file():
+        raise InputError(f"-a seed: {text} is a file. Did you mean -a seeds={text}?")
+    if _TWO_URLS.match(text):
+        raise InputError("-a seed: separate several URLs with spaces, not commas.")
+
+
+def parse_seed(text: str, where: str) -> Seed:
+    guessed = not _HAS_SCHEME.match(text)
+    full = f"https://{text.removeprefix('//')}" if guessed else text
+    url = resolve(full)
+    parsed = parse(full)
+    is_path = guessed and text.startswith(("/", ".", "~")) and not text.startswith("//")
+    if url is None or parsed is None or is_path or not _HOST.fullmatch(parsed.hostname):
+        escape = " In a password, write # / ? as %23 %2F %3F." if "@" in text else ""
+        raise InputError(f"{where}: {without_login(text)!r} is not an http or https URL.{escape}")
+    login = None
+    if "@" in text and (parsed.username or parsed.password):
+        login = unquote_to_bytes(f"{parsed.username}:{parsed.password}")
+    return Seed(url, guessed, login)
+
+
+def without_login(text: str, instead: str = f"{HIDDEN}@") -> str:
+    """For text that may be a malformed URL, so it errs towards hiding too much."""
+    return _LOGIN.sub(instead, text) if "@" in text and ":" in text else text

@@ -1,0 +1,1 @@
+"""Writes a job's records and pages in other formats: feeds, files and folders."""

@@ -1,0 +1,57 @@
+"""A page's stored body, from the WARC files or from a record that holds the whole HTML."""
+
+from crawlproj.content.charset import decode
+from crawlproj.content.compression import decompress
+from crawlproj.content.media import Kind, media_type
+from crawlproj.errors import FetchError, InputError
+from crawlproj.reports.jobs import Record
+from crawlproj.store.reader import JobReader
+from crawlproj.store.warc import read_response
+
+HOW_TO_KEEP = "-a warc=yes or -a extract=html"
+_ROOM = 1 << 26
+
+
+def keeps_bodies(reader: JobReader) -> bool:
+    return "warc" in reader.job.identity or _keeps_html(reader)
+
+
+def _keeps_html(reader: JobReader) -> bool:
+    return reader.job.identity.get("extract") == "html"
+
+
+def body_of(reader: JobReader, record: Record) -> tuple[bytes, str | None] | None:
+    """The bytes and their charset: as the site sent them if they were archived, else in UTF-8."""
+    if record.get("warc") and (body := _archived(reader, record)) is not None:
+        return body, record.get("encoding")
+    text = _whole_content(reader, record)
+    return None if text is None else (text.encode(), "utf-8")
+
+
+def text_of(reader: JobReader, record: Record) -> str | None:
+    """Prefers the record's own, which for a rendered page is what its scripts made of it."""
+    if (text := _whole_content(reader, record)) is not None:
+        return text
+    body, encoding = body_of(reader, record) or (b"", None)
+    return decode(body, encoding) if encoding else None
+
+
+def _whole_content(reader: JobReader, record: Record) -> str | None:
+    return record.get("content") if _keeps_html(reader) else None
+
+
+def _archived(reader: JobReader, record: Record) -> bytes | None:
+    place = record["warc"]
+    path = reader.folder.path / place["file"]
+    if reader.db.holds_records and not path.exists():
+        raise InputError(f"{path} is missing. Copy it from the machine that fetched the page.")
+    response = read_response(path, place["offset"], place["length"])
+    if response.body is None:
+        return None
+    labels = [value for name, value in response.headers if name.lower() == b"content-encoding"]
+    is_text = media_type(record.get("content_type") or "")[1] is not Kind.BINARY
+    limit = max(record.get("size") or 0, len(response.body), _ROOM)
+    try:
+        return decompress(response.body, b",".join(labels).decode("latin-1"), limit, sniff=is_text)
+    except FetchError:
+        return None  # The record's error says why.

@@ -1,0 +1,61 @@
+"""What the commands on a job folder share. Every `scrapy` run imports this, so it stays light."""
+
+import os
+import signal
+import sys
+from abc import abstractmethod
+from argparse import ArgumentParser, Namespace
+
+from scrapy.commands import ScrapyCommand
+
+from crawlproj.console import Console
+from crawlproj.errors import InputError, OutputError
+
+
+class JobCommand(ScrapyCommand):
+    requires_crawler_process = False
+    operands: tuple[str, ...] = ("DIR",)
+
+    def syntax(self) -> str:
+        return f"[options] {' '.join(self.operands)}"
+
+    def add_options(self, parser: ArgumentParser) -> None:
+        super().add_options(parser)
+        parser.add_argument("--json", action="store_true", help="print the result as JSON")
+
+    @abstractmethod
+    def inspect(self, args: list[str], opts: Namespace) -> int:
+        """Returns the exit code. There is one of `args` for each operand."""
+
+    def run(self, args: list[str], opts: Namespace) -> None:
+        try:
+            self._check(args)
+            self.exitcode = self.inspect(args, opts)
+            sys.stdout.flush()
+        except KeyboardInterrupt:
+            self.exitcode = 128 + signal.SIGINT
+        except BrokenPipeError:
+            _drop_output()
+            self.exitcode = 128 + signal.SIGPIPE
+        except (InputError, OutputError) as error:
+            self._fail(str(error))
+        except OSError as error:
+            _drop_output()
+            self._fail(f"{error.filename or 'standard output'}: {error.strerror or error}")
+
+    def _check(self, args: list[str]) -> None:
+        name = type(self).__module__.rpartition(".")[2]
+        for word in args:
+            if word.startswith("-") and word != "-":
+                raise InputError(f"{name} has no option {word.partition('=')[0]}. See --help.")
+        if len(args) != len(self.operands):
+            raise InputError(f"expected {name} {' '.join(self.operands)}. See --help.")
+
+    def _fail(self, message: str) -> None:
+        Console().print(f"Error: {message}")
+        self.exitcode = 2
+
+
+def _drop_output() -> None:
+    # Python flushes standard output as it exits, and would complain of the same failure.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
