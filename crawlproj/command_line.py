@@ -13,7 +13,9 @@ from scrapy.settings import BaseSettings
 from crawlproj.config.arguments import ARGUMENTS, parse_arguments
 from crawlproj.console import Console
 from crawlproj.errors import InputError
+from crawlproj.launch import Finished, run_site_spider
 from crawlproj.run.processes import fork_early
+from crawlproj.spiders.site import SiteSpider
 
 
 def refuse(mistake: str) -> NoReturn:
@@ -45,6 +47,20 @@ class CheckedCommand(BaseRunSpiderCommand):
             # The first process reports a wrong value.
             with suppress(InputError):
                 fork_early(parse_arguments({"workers": opts.spargs["workers"]}).workers)
+
+
+class CrawlingCommand(CheckedCommand):
+    """A command that crawls with the spider `site`, and then works on the job folder."""
+
+    def crawl_site(self, opts: argparse.Namespace, **defaults: str) -> Finished:
+        """`defaults` are arguments that the user's own -a overrule. Once for each process."""
+        assert self.crawler_process and self.settings
+        arguments = defaults | opts.spargs
+        return run_site_spider(self.crawler_process, SiteSpider, self.command_name, arguments)
+
+    @property
+    def command_name(self) -> str:
+        return type(self).__module__.rpartition(".")[2]
 
 
 def _check_settings(settings: BaseSettings, given: list[str], level: str | None) -> None:

@@ -5,6 +5,8 @@ import gc
 import os
 import signal
 import sys
+from dataclasses import dataclass
+from pathlib import Path
 from types import FrameType
 from typing import Any
 
@@ -24,9 +26,17 @@ def is_site_spider(spider: type[Spider]) -> bool:
     return issubclass(spider, SiteSpider)
 
 
+@dataclass(frozen=True)
+class Finished:
+    """How a crawl ended. It has no folder if it was refused before the start."""
+
+    exit_code: int
+    folder: Path | None = None
+
+
 def run_site_spider(
     process: CrawlerProcessBase, spider: type[Spider], command: str, arguments: dict[str, Any]
-) -> int:
+) -> Finished:
     # Scrapy has taken the command's name out of the arguments.
     process.settings.set(COMMAND, [command, *sys.argv[1:]], "cmdline")
     crawler = process.create_crawler(spider)
@@ -45,12 +55,12 @@ def run_site_spider(
     if isinstance(error, EXPECTED_ERRORS):
         if not is_helper():
             Console().print(f"Error: {error}")
-        return exit_code_for(error)
+        return Finished(exit_code_for(error))
     if error:
         raise error
     gc.freeze()  # Spares the exit a last collection.
     crawl = _crawl(crawler)
-    return crawl.exit_code if crawl else 1
+    return Finished(crawl.exit_code, crawl.folder.path) if crawl else Finished(1)
 
 
 def _stop_listing_generators() -> None:

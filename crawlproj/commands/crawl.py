@@ -25,6 +25,8 @@ class Command(command_line.CheckedCommand, crawl.Command):
             instead = suggestion(args[0], loader.list()) or f" {_HOW}"
             command_line.refuse(f"there is no spider {without_login(args[0])}.{instead}")
         if is_site_spider(spider := loader.load(args[0])):
-            self.exitcode = run_site_spider(self.crawler_process, spider, "crawl", opts.spargs)
+            self.exitcode = run_site_spider(
+                self.crawler_process, spider, "crawl", opts.spargs
+            ).exit_code
         else:
             super().run(args, opts)

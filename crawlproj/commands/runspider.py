@@ -24,6 +24,8 @@ class Command(command_line.CheckedCommand, runspider.Command):
                 command_line.refuse(f"{error.filename}, line {error.lineno}: {error.msg}")
         if spiders and is_site_spider(spiders[-1]):
             process = self.crawler_process
-            self.exitcode = run_site_spider(process, spiders[-1], "runspider", opts.spargs)
+            self.exitcode = run_site_spider(
+                process, spiders[-1], "runspider", opts.spargs
+            ).exit_code
         else:
             super().run(args, opts)
