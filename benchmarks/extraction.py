@@ -20,6 +20,7 @@ from statistics import mean
 import lxml.html
 from markdown_it import MarkdownIt
 
+from crawlproj.content.document import Document
 from crawlproj.content.extraction import Extractor
 from tests.needs import DEBIAN_DOCS, PUBLIC_DATA
 
@@ -148,7 +149,7 @@ def score_docs(pages, format, labels):
     """Shares kept. Code counts only with its indentation, a table only with every row whole."""
     extractor, score = Extractor(format=format), Score()
     for html in pages:
-        score_page(score, html, extractor.extract(html, URL), format, labels)
+        score_page(score, html, extractor.extract(Document(html, URL)), format, labels)
     return score
 
 
@@ -172,7 +173,7 @@ def score_articles(articles):
     """Precision and recall of word 4-grams, each averaged over pages, and their F1."""
     extractor, precisions, recalls = Extractor(format="text"), [], []
     for html, story in articles:
-        wanted, got = four_grams(story), four_grams(extractor.extract(html, URL))
+        wanted, got = four_grams(story), four_grams(extractor.extract(Document(html, URL)))
         shared = (wanted & got).total()
         precisions.append(shared / (got.total() or 1))
         recalls.append(shared / (wanted.total() or 1))
@@ -184,7 +185,7 @@ def milliseconds_per_page(pages, format):
     extractor = Extractor(format=format)
     start = time.process_time()
     for html in pages:
-        extractor.extract(html, URL)
+        extractor.extract(Document(html, URL))
     return (time.process_time() - start) * 1000 / len(pages)
 
 

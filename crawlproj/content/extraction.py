@@ -3,11 +3,11 @@
 from typing import Literal
 
 import turbohtml
-from turbohtml import Document, Element
+from turbohtml import Element
 
 from crawlproj.content import layout, pruning
+from crawlproj.content.document import Document
 from crawlproj.content.markdown import to_markdown
-from crawlproj.content.markup import as_html
 from crawlproj.content.text import to_text
 from crawlproj.errors import InputError
 
@@ -36,15 +36,14 @@ class Extractor:
         self._content = _checked("content", content)
         self._drop = _checked("drop", drop)
 
-    def extract(self, html: str, url: str) -> str:
-        """`url` is what relative links resolve against: the page's `<base>`, if it has one."""
-        html = as_html(html)
-        pruned = "" if self._content else self._extract(html, url, prune=True)
+    def extract(self, page: Document) -> str:
+        """This changes the page's tree, so it must run after the tree's other readers."""
+        pruned = "" if self._content else self._extract(page, prune=True)
         # A page of nothing but navigation has that for its content.
-        return pruned or self._extract(html, url, prune=False)
+        return pruned or self._extract(Document(page.html, page.base), prune=False)
 
-    def _extract(self, html: str, url: str, *, prune: bool) -> str:
-        document = _parsed(html)
+    def _extract(self, page: Document, *, prune: bool) -> str:
+        document = _parsed(page)
         # Both selectors see the page as it came, whatever the other one takes out of it.
         chosen = document.select(self._content) if self._content else []
         if self._drop:
@@ -57,24 +56,24 @@ class Extractor:
         if too_deep:
             layout.flatten(root)
             return to_text(root)
-        if prune and _is_affordable(document, len(html)):
+        if prune and _is_affordable(document, len(page.html)):
             root = pruning.main_content(root, document)
-        return to_markdown(root, url) if self._format == "markdown" else to_text(root)
+        return to_markdown(root, page.base) if self._format == "markdown" else to_text(root)
 
 
-def _parsed(html: str) -> Document:
-    document = turbohtml.parse(html, positions=False, allow_declarative_shadow_roots=False)
+def _parsed(page: Document) -> turbohtml.Document:
+    document = page.tree
     if document.select_one("body") is None and (substitute := document.select_one("noframes")):
         # All that a frameset says itself is in here, and the parser leaves it unread.
         return turbohtml.parse(substitute.text)
     return document
 
 
-def _is_deeper_than(depth: int, document: Document) -> bool:
+def _is_deeper_than(depth: int, document: turbohtml.Document) -> bool:
     return bool(document.xpath("/".join("*" * (depth + 1))))
 
 
-def _is_affordable(document: Document, length: int) -> bool:
+def _is_affordable(document: turbohtml.Document, length: int) -> bool:
     depth = MAX_PRUNING_WORK // max(length, 1)
     return depth >= MAX_DEPTH or not _is_deeper_than(depth, document)
 
@@ -89,7 +88,7 @@ def _checked(argument: str, selector: str | None) -> str | None:
     return selector
 
 
-def _gathered(chosen: list[Element], document: Document) -> Element:
+def _gathered(chosen: list[Element], document: turbohtml.Document) -> Element:
     """The chosen elements that are still in the document, each once and as a block of its own."""
     root = Element("div")
     for element in chosen:

@@ -153,6 +153,7 @@ def _markdown(reader: JobReader) -> Callable[[Record], bytes | None]:
         return lambda record: _as_file(record.get("content"))
     if not keeps_bodies(reader):
         raise InputError("this crawl keeps no Markdown. Crawl with -a extract=markdown.")
+    from crawlproj.content.document import Document
     from crawlproj.content.extraction import Extractor
     from crawlproj.content.page import read_page
 
@@ -167,7 +168,7 @@ def _markdown(reader: JobReader) -> Callable[[Record], bytes | None]:
             return None
         try:
             base = read_page(html.encode()).base_url(record["url"])
-            return _as_file(extractor.extract(html, base))
+            return _as_file(extractor.extract(Document(html, base)))
         except FetchError:
             return None
 

@@ -13,6 +13,7 @@ from xxhash import xxh3_128_hexdigest
 from crawlproj.config.arguments import Arguments
 from crawlproj.content.assets import page_assets, sheet_assets
 from crawlproj.content.charset import decode, python_codec
+from crawlproj.content.document import Document
 from crawlproj.content.media import media_type
 from crawlproj.content.page import Page, directives, read_page
 from crawlproj.content.scripts import needs_scripts
@@ -180,7 +181,7 @@ class Reader:
     def _content(self, html: str, base: str) -> dict[str, Any]:
         found: dict[str, Any] = self._fields.extract(html) if self._fields else {}
         if self._extractor:
-            found["content"] = self._extractor.extract(html, base)
+            found["content"] = self._extractor.extract(Document(html, base))
         elif self._options.extract == "html":
             found["content"] = html
         return found

@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from crawlproj.content.document import Document
 from crawlproj.content.extraction import Extractor
 from crawlproj.content.markup import MAX_TAGS
 from crawlproj.errors import Error, FetchError, InputError
@@ -16,7 +17,7 @@ both_formats = pytest.mark.parametrize("format", ["text", "markdown"])
 
 
 def extract(html, format="text", **selectors):
-    return Extractor(format=format, **selectors).extract(html, URL)
+    return Extractor(format=format, **selectors).extract(Document(html, URL))
 
 
 def markdown(html, **selectors):
@@ -267,7 +268,7 @@ def test_threads_share_an_extractor(format):
     extractor = Extractor(format=format)
     pages = [f'<div class="nav{n} menu">{LINKS}</div><p>page {n}' for n in range(400)]
     with ThreadPoolExecutor(4) as pool:
-        results = list(pool.map(lambda page: extractor.extract(page, URL), pages))
+        results = list(pool.map(lambda page: extractor.extract(Document(page, URL)), pages))
     assert results == [f"page {n}" for n in range(400)]
 
 
