@@ -9,7 +9,7 @@ class Command(JobCommand):
     operands = ("DIR", "FORMAT", "DEST")
 
     def short_desc(self) -> str:
-        return "Export a crawl as jsonl or csv, or as a folder of markdown or html files"
+        return "Export a crawl as one file of records, or as a folder of pages"
 
     def add_options(self, parser: ArgumentParser) -> None:
         super().add_options(parser)

@@ -1,0 +1,89 @@
+"""The export formats `markdown` and `html`: a folder with a file for each page."""
+
+from collections.abc import Callable
+
+from crawlproj.console import counted
+from crawlproj.content.media import Kind, media_type
+from crawlproj.errors import FetchError, InputError
+from crawlproj.exports.page_folder import INDEX, page_folder
+from crawlproj.exports.task import Exported, ExportTask
+from crawlproj.reports.bodies import HOW_TO_KEEP, keeps_bodies, text_of
+from crawlproj.reports.jobs import Record
+from crawlproj.store.reader import JobReader
+
+
+def export_markdown(task: ExportTask) -> Exported:
+    return _export(task, ".md", markdown_reader(task.reader))
+
+
+def export_html(task: ExportTask) -> Exported:
+    return _export(task, ".html", _html(task.reader))
+
+
+def _export(task: ExportTask, suffix: str, convert: Callable[[Record], bytes | None]) -> Exported:
+    done = Exported("page", index=INDEX)
+    with page_folder(task.folder(), suffix) as folder:
+        for record in filter(task.wants, task.reader.records()):
+            if (data := convert(record)) is not None:
+                folder.add(record, data)
+                done.written += 1
+            elif is_html(record):
+                done.left_out += 1
+    if done.left_out:
+        done.notes.append(f"Left out {counted(done.left_out, 'page')} that could not be read.")
+    return done
+
+
+def is_html(record: Record) -> bool:
+    """Whatever its header said, a page that was read as HTML has links. So has a sitemap."""
+    kind = media_type(record.get("content_type") or "")[1]
+    if kind is Kind.UNKNOWN or (kind is Kind.XML and record.get("title")):
+        return record.get("links") is not None
+    return kind is Kind.HTML
+
+
+def _html(reader: JobReader) -> Callable[[Record], bytes | None]:
+    if not keeps_bodies(reader):
+        raise InputError(f"this crawl keeps no HTML. Crawl with {HOW_TO_KEEP}.")
+
+    def convert(record: Record) -> bytes | None:
+        text = text_of(reader, record) if is_html(record) else None
+        if text is None:
+            return None
+        # The mark overrules the charset that the page itself names.
+        is_plain = record.get("encoding") == "utf-8" or text.isascii()
+        return text.encode("utf-8" if is_plain else "utf-8-sig")
+
+    return convert
+
+
+def markdown_reader(reader: JobReader) -> Callable[[Record], bytes | None]:
+    arguments = reader.job.identity
+    if arguments.get("extract") == "markdown":
+        return lambda record: _as_file(record.get("content"))
+    if not keeps_bodies(reader):
+        raise InputError("this crawl keeps no Markdown. Crawl with -a extract=markdown.")
+    from crawlproj.content.document import Document
+    from crawlproj.content.extraction import Extractor
+    from crawlproj.content.page import read_page
+
+    content, drop = arguments.get("content"), arguments.get("drop")
+    extractor = Extractor(format="markdown", content=content, drop=drop)
+
+    def convert(record: Record) -> bytes | None:
+        # The archive has a rendered page only as it was before its scripts ran.
+        if not is_html(record) or (record.get("rendered") and arguments.get("extract") != "html"):
+            return _as_file(record.get("content"))
+        if (html := text_of(reader, record)) is None:
+            return None
+        try:
+            base = read_page(html.encode()).base_url(record["url"])
+            return _as_file(extractor.extract(Document(html, base)))
+        except FetchError:
+            return None
+
+    return convert
+
+
+def _as_file(text: str | None) -> bytes | None:
+    return None if text is None else text.removesuffix("\n").encode() + b"\n"
