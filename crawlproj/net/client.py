@@ -2,23 +2,35 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
 
 from crawlproj.errors import Error, FetchError
-from crawlproj.net.addresses import AddressGuard
-from crawlproj.net.dialer import Dialer, NoTls, Progress, Stage
-from crawlproj.net.heads import request_head
+from crawlproj.net.addresses import AddressGuard, PrivateAddress
+from crawlproj.net.connection import Connection
+from crawlproj.net.dialer import Dialer, Progress, Stage
+from crawlproj.net.heads import Head, request_head
 from crawlproj.net.idle import IdleConnections
+from crawlproj.net.limits import connection_limits
 from crawlproj.net.resolver import Resolver
-from crawlproj.net.tunnels import Proxy, check_login, proxy_at
+from crawlproj.net.tls import NoTls, Tls, UnknownIssuer
+from crawlproj.net.tunnels import Proxy, is_proxys_own, proxy_at, refusal
+from crawlproj.urls import resolve
 
 __all__ = ["Client", "NoTls", "Reply", "StaleConnection"]
 
 PROXY_CHECK_SECONDS = 3.0
+REDIRECT_BODY_SECONDS = 2.0
+CERTIFICATE_SECONDS = 10.0
+MAX_CERTIFICATE_SIZE = 256 * 1024
+MAX_CERTIFICATE_REDIRECTS = 3
 
 
 @dataclass(slots=True)
 class Reply:
+    """A server's answer to one request."""
+
     status: int
     reason: str
     version: str
@@ -30,6 +42,8 @@ class Reply:
     """Unchunked but not decompressed. None if it was not wanted."""
     address: str | None
     """The site's IP address. None behind a proxy."""
+    is_whole: bool = True
+    """False if the body of a redirect or an error broke off. The status is the answer anyway."""
 
 
 class StaleConnection(FetchError):
@@ -40,7 +54,10 @@ class StaleConnection(FetchError):
 
 
 class Client:
-    """Follows no redirect, keeps no cookie, reads no proxy variable and sends nothing twice."""
+    """The HTTP client.
+
+    It follows no redirect, keeps no cookie, reads no proxy variable and sends nothing twice.
+    """
 
     def __init__(
         self,
@@ -52,8 +69,13 @@ class Client:
     ) -> None:
         self._guard = guard
         self._resolver = Resolver()
-        self._dialer = Dialer(guard, self._resolver, verify_certificates)
-        self._idle = IdleConnections(keep_alive=keep_alive, limit=max_idle_connections)
+        self._tls = Tls(verify_certificates)
+        self._dialer = Dialer(guard, self._resolver, self._tls)
+        limits = connection_limits()
+        self._active = asyncio.Semaphore(limits.active)
+        self._idle = IdleConnections(
+            keep_alive=keep_alive, limit=min(limits.idle, max_idle_connections)
+        )
 
     async def fetch(
         self,
@@ -67,11 +89,13 @@ class Client:
         max_size: int,
         wants_body: Callable[[str], bool],
         on_send: Callable[[], None],
+        for_certificate: bool = False,
     ) -> Reply:
         """Fetch a WHATWG-serialised URL without fragment or login, within `timeout` seconds.
 
         `on_send` is called just before the request is written, and `wants_body` with the
         Content-Type. Raises FetchError, or PrivateAddress if the guard refuses the host.
+        `for_certificate` is the client's own: it marks a download within another fetch.
         """
         scheme, _, authority, path = url.split("/", 3)
         secure = scheme == "https:"
@@ -84,25 +108,35 @@ class Client:
         request = request_head(method, target, authority, headers, len(body)) + body
 
         route = (secure, authority, proxy)
-        connection = self._idle.take(route)
-        reused = connection is not None
+        connection, head, reused = None, None, False
         progress = Progress()
-        head = None
         try:
-            async with asyncio.timeout(timeout):
+            async with (
+                nullcontext() if for_certificate else self._active,
+                asyncio.timeout(timeout) as deadline,
+            ):
+                connection = self._idle.take(route)
+                reused = connection is not None
                 if connection is None:
-                    connection = await self._dialer.open(authority, secure, via, progress)
+                    dial = partial(self._dialer.open, authority, secure, via, progress)
+                    try:
+                        connection = await dial()
+                    except UnknownIssuer as error:
+                        if for_certificate or not await self._complete(error.chain, headers, proxy):
+                            raise
+                        connection = await dial()
                 progress.stage = Stage.WAITING
                 on_send()
                 connection.send(request, head_only=method == "HEAD")
                 head = await connection.read_head()
-                if forwarder:
-                    check_login(forwarder, head)
                 progress.stage = Stage.READING
+                if forwarder:
+                    await self._check_forwarded(forwarder, head)
+                if connection.tls and not reused and not via:
+                    self._tls.remember_session(connection.tls)
+                content, is_whole = None, True
                 if wants_body(head.last(b"Content-Type")):
-                    content = await connection.read_body(head, max_size)
-                else:
-                    content = None
+                    content, is_whole = await _read_body(connection, head, max_size, deadline)
         except BaseException as error:
             if connection is not None:
                 connection.abort()
@@ -111,7 +145,7 @@ class Client:
                 failure = FetchError(Error.TIMEOUT, detail, status=head.code if head else None)
             elif not isinstance(error, FetchError):
                 raise
-            elif reused and error.kind is Error.CONNECT:
+            elif reused and head is None and error.kind is Error.CONNECT:
                 raise StaleConnection from None
             else:
                 failure = error
@@ -131,6 +165,7 @@ class Client:
             head.named,
             content,
             connection.address,
+            is_whole,
         )
 
     async def address_of(self, host: str) -> str:
@@ -145,6 +180,48 @@ class Client:
         # Transports let go of their sockets on the loop's next turn.
         await asyncio.sleep(0)
 
+    async def _check_forwarded(self, proxy: Proxy, head: Head) -> None:
+        """Raise if the answer is the proxy's and not the site's."""
+        if is_proxys_own(head):
+            raise refusal(proxy, head)
+        if head.code == 407 and await self._dialer.refuses_login(proxy, PROXY_CHECK_SECONDS):
+            raise proxy.login_failure()
+
+    async def _complete(
+        self, chain: Sequence[bytes], headers: Sequence[tuple[str, str]], proxy: str | None
+    ) -> bool:
+        """Fetch the certificates that a site's chain lacks. False if that does not mend it."""
+        from crawlproj.net.intermediates import find_intermediates
+
+        agent = [header for header in headers if header[0].lower() == "user-agent"]
+        found = await find_intermediates(chain, partial(self._download_certificate, agent, proxy))
+        self._tls.add_intermediates(found)
+        return bool(found)
+
+    async def _download_certificate(
+        self, headers: Sequence[tuple[str, str]], proxy: str | None, url: str
+    ) -> bytes:
+        """It goes through the site's proxy and past the address guard, as a page would."""
+        with suppress(FetchError, PrivateAddress):
+            for _ in range(MAX_CERTIFICATE_REDIRECTS + 1):
+                reply = await self.fetch(
+                    url,
+                    method="GET",
+                    headers=[*headers, ("Connection", "close")],
+                    body=b"",
+                    proxy=proxy,
+                    timeout=CERTIFICATE_SECONDS,
+                    max_size=MAX_CERTIFICATE_SIZE,
+                    wants_body=lambda _: True,
+                    on_send=lambda: None,
+                    for_certificate=True,
+                )
+                location = reply.named.get(b"Location")
+                if not (location and (target := resolve(location[-1].decode("latin-1"), url))):
+                    return reply.body or b""
+                url = target
+        return b""
+
     async def _is_to_blame(
         self, proxy: Proxy, failure: FetchError, stage: Stage, forwarder: Proxy | None, limit: float
     ) -> bool:
@@ -157,3 +234,20 @@ class Client:
             stage is Stage.ASKING_PROXY and failure.kind is Error.TIMEOUT
         )
         return in_doubt and not await self._dialer.is_alive(proxy, min(limit, PROXY_CHECK_SECONDS))
+
+
+async def _read_body(
+    connection: Connection, head: Head, max_size: int, deadline: asyncio.Timeout
+) -> tuple[bytes, bool]:
+    """The body, and whether it is whole. Only a success is spoilt by a body that is not."""
+    if head.code < 300:
+        return await connection.read_body(head, max_size), True
+    # The deadline now ends the body alone, and no longer fails the fetch.
+    until = deadline.when()
+    deadline.reschedule(None)
+    patience = REDIRECT_BODY_SECONDS if head.code < 400 else None
+    try:
+        async with asyncio.timeout_at(until), asyncio.timeout(patience):
+            return await connection.read_body(head, max_size), True
+    except FetchError, TimeoutError:
+        return connection.body_so_far()[:max_size], False

@@ -1,4 +1,4 @@
-"""One HTTP/1.1 connection, with llhttp for the framing of bodies.
+"""One HTTP/1.1 connection.
 
 The usual clients rewrite URLs, send a request again by themselves or hide the moment when it is
 written, and each of those would break a promise of the crawler's.
@@ -6,62 +6,15 @@ written, and each of those would break a promise of the crawler's.
 
 import asyncio
 import re
-from dataclasses import dataclass
-
-from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
+import ssl
 
 from crawlproj.errors import Error, FetchError
-from crawlproj.net.heads import tidy_response_head
+from crawlproj.net.framing import Body, body_after
+from crawlproj.net.heads import Head
 
 MAX_HEAD_SIZE = 256 * 1024  # As in Chromium.
 
 _END_OF_HEAD = re.compile(rb"\n\r?\n")
-_HEADER = re.compile(rb"\n([^:\r]+):[ \t]*([^\r]*)")
-
-
-@dataclass(slots=True)
-class Head:
-    code: int
-    reason: str
-    version: str
-    headers: list[tuple[bytes, bytes]]
-    named: dict[bytes, list[bytes]]
-    """The values of each header, by its name in title case."""
-
-    @classmethod
-    def parse(cls, tidy: bytes) -> Head:
-        headers = _HEADER.findall(tidy)
-        named: dict[bytes, list[bytes]] = {}
-        for name, value in headers:
-            named.setdefault(name.title(), []).append(value.rstrip())
-        line = tidy[: tidy.index(b"\r")].decode("utf-8", "surrogateescape")
-        return cls(int(line[9:12]), line[13:], line[:8], headers, named)
-
-    def last(self, name: bytes) -> str:
-        values = self.named.get(name)
-        return values[-1].decode("latin-1") if values else ""
-
-
-class _Body:
-    """Receives the parser's callbacks for one response."""
-
-    __slots__ = ("is_whole", "parts", "size", "surplus")
-
-    def __init__(self) -> None:
-        self.parts: list[bytes] = []
-        self.size = 0
-        self.is_whole = self.surplus = False
-
-    def on_body(self, data: bytes) -> None:
-        if not self.is_whole:
-            self.parts.append(data)
-            self.size += len(data)
-
-    def on_message_begin(self) -> None:
-        self.surplus = self.is_whole
-
-    def on_message_complete(self) -> None:
-        self.is_whole = True
 
 
 class Connection(asyncio.Protocol):
@@ -70,6 +23,7 @@ class Connection(asyncio.Protocol):
     def __init__(self) -> None:
         self.transport: asyncio.Transport | None = None
         self.address: str | None = None
+        self.tls: ssl.SSLObject | None = None
         self.answered = False
         self._loop = asyncio.get_running_loop()
         self._waiter: asyncio.Future[None] | None = None
@@ -81,8 +35,7 @@ class Connection(asyncio.Protocol):
         self._head_only = False
         self._partial_head = b""
         self._head: Head | None = None
-        self._body = _Body()
-        self._parser: HttpResponseParser | None = None
+        self._body = Body()
         self._failure: FetchError | None = None
         self._enough = 0
         """The body size past which its reader must be woken."""
@@ -107,21 +60,23 @@ class Connection(asyncio.Protocol):
 
     async def read_body(self, head: Head, max_size: int) -> bytes:
         body, self._enough = self._body, max_size
-        declared = 0 if body.is_whole else int(head.last(b"Content-Length") or 0)
-        while max(body.size, declared) <= max_size:
-            ends_with_close = self.transport is None and not self._reset and not _is_framed(head)
-            if body.is_whole or ends_with_close:
-                return b"".join(body.parts)
-            if self._failure or self.transport is None:
+        while max(body.size, body.declared_size) <= max_size:
+            is_closed = self.transport is None
+            if body.has_ended or (is_closed and body.is_whole_at_close(was_reset=self._reset)):
+                return self.body_so_far()
+            if self._failure or is_closed:
                 raise FetchError(Error.TRUNCATED, "the body breaks off", status=head.code)
             self._waiter = self._loop.create_future()
             await self._waiter
         raise FetchError(Error.TOO_LARGE, f"the body is over {max_size:,} bytes", status=head.code)
 
+    def body_so_far(self) -> bytes:
+        return b"".join(self._body.parts)
+
     def finish(self) -> bool:
         """End the exchange, and say whether the connection can carry another."""
         head, body = self._head, self._body
-        is_clean = body.is_whole and not (body.surplus or self._failure)
+        is_clean = body.has_ended and not (body.has_surplus or self._failure)
         self._in_use = False
         self._clear()
         if not (head and is_clean and self.is_connected()):
@@ -151,21 +106,19 @@ class Connection(asyncio.Protocol):
             return
         if self._failure:
             return
-        self.answered, body = True, self._body
+        self.answered = True
         try:
             if self._head is None:
                 data = self._take_head(data)
                 if self._head:
                     self._wake()
-            if body.is_whole:
-                body.surplus |= bool(data)
-            elif data and self._parser:
-                self._parser.feed_data(data)
+            if data:
+                self._body.feed(data)
         except FetchError as error:
             self._failure = error
-        except HttpParserError, HttpParserUpgrade:
-            self._failure = FetchError(Error.DECODING, "the response's headers are malformed")
-        if body.is_whole or self._failure or body.size > self._enough:
+        except ValueError as error:
+            self._failure = FetchError(Error.TRUNCATED, str(error))
+        if self._body.has_ended or self._failure or self._body.size > self._enough:
             self._wake()
 
     def _wake(self) -> None:
@@ -186,24 +139,10 @@ class Connection(asyncio.Protocol):
                     raise FetchError(Error.TOO_LARGE, detail)
                 self._partial_head = data
                 return b""
-            head, data = tidy_response_head(data[: blank_line.end()]), data[blank_line.end() :]
-            if not head.startswith(b"1", len(b"HTTP/1.1 ")):
+            head, data = Head.parse(data[: blank_line.end()]), data[blank_line.end() :]
+            if not 100 <= head.code < 200:
                 break
             # An interim response, such as 103 Early Hints.
             data, searched = data.lstrip(), 0
-        if self._head_only:
-            self._body.is_whole = True
-        else:
-            self._parser = HttpResponseParser(self._body)
-            self._parser.set_dangerous_leniencies(
-                lenient_headers=True,
-                lenient_optional_cr_before_lf=True,
-                lenient_spaces_after_chunk_size=True,
-            )
-            self._parser.feed_data(head)
-        self._head = Head.parse(head)
+        self._head, self._body = head, body_after(head, head_only=self._head_only)
         return data
-
-
-def _is_framed(head: Head) -> bool:
-    return b"Content-Length" in head.named or "chunked" in head.last(b"Transfer-Encoding").lower()

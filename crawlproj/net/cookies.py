@@ -1,24 +1,19 @@
 """The crawl's cookies: those that the user brought, and those that sites set.
 
-http.cookiejar reads Set-Cookie, but does not hold the cookies: it visits every domain on every
-request and has no size limit. Here a request costs one look-up for each label of its host.
+http.cookiejar would visit every domain on every request, and has no size limit. Here a request
+costs one look-up for each label of its host.
 """
 
 import time
-import warnings
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
-from email.message import Message
-from http.cookiejar import CookieJar
 from pathlib import Path
-from typing import Any, cast
 from urllib.parse import unquote, urlsplit
-from urllib.request import Request
 
 from crawlproj.frontier.domains import registered_domain
-from crawlproj.net.cookie_file import CONTROL_CHARACTER, Cookie, read_cookie_file
+from crawlproj.net.cookie_file import Cookie, read_cookie_file
+from crawlproj.net.set_cookie import parse_set_cookie
 
-MAX_SET_COOKIE_LENGTH = 5000
 MAX_COOKIES_PER_DOMAIN = 150
 MAX_BYTES = 32 * 2**20
 _OVERHEAD_PER_COOKIE = 700
@@ -28,7 +23,7 @@ _Shelf = dict[tuple[str, str], Cookie]
 
 
 class Cookies:
-    """When it is full, the domains that were used longest ago are forgotten."""
+    """A cookie jar. When it is full, the domains that were used longest ago are forgotten."""
 
     def __init__(self) -> None:
         self.secrets: set[str] = set()
@@ -36,7 +31,6 @@ class Cookies:
         self._loaded: dict[str, set[tuple[str, str]]] = {}
         self._evictable: OrderedDict[str, int] = OrderedDict()  # Domain to its bytes.
         self._bytes = 0
-        self._parser = _SetCookieParser()
 
     def load(self, path: Path) -> None:
         """Add a cookies.txt, or raise InputError. A site may replace or delete these cookies."""
@@ -69,17 +63,17 @@ class Cookies:
         chosen.sort(key=lambda cookie: -len(cookie.path))
         return "; ".join(f"{c.name}={c.value}" if c.name else c.value for c in chosen) or None
 
-    def receive(self, url: str, set_cookie_values: Sequence[str]) -> None:
-        """Take a response's Set-Cookie values. Those that a browser would refuse are dropped."""
+    def receive(self, url: str, set_cookie_values: Sequence[bytes | str]) -> None:
+        """Take a response's Set-Cookie values. Those that a browser would refuse are dropped.
+
+        Give a site's values as bytes. They are kept as UTF-8 with surrogate escapes, which is how
+        the client writes headers, so they go back as they came.
+        """
         for value in set_cookie_values:
-            if len(value) > MAX_SET_COOKIE_LENGTH:
-                continue
-            host = urlsplit(url).hostname or ""
-            for cookie in self._parser.parse(url, host, value):
-                if _may_set(host, cookie.domain) and not CONTROL_CHARACTER.search(
-                    cookie.name + cookie.value
-                ):
-                    self._store(cookie._replace(domain=_narrowed(cookie.domain)))
+            text = value if isinstance(value, str) else value.decode(errors="surrogateescape")
+            cookie = parse_set_cookie(text, url, time.time())
+            if cookie and _may_set(urlsplit(url).hostname or "", cookie.domain):
+                self._store(cookie._replace(domain=_narrowed(cookie.domain)))
 
     def _store(self, cookie: Cookie) -> None:
         domain = cookie.domain
@@ -102,38 +96,6 @@ class Cookies:
             stalest, size = self._evictable.popitem(last=False)
             del self._shelves[stalest]
             self._bytes -= size
-
-
-class _SetCookieParser(CookieJar):
-    """A jar that stays empty, and gives a deletion as a cookie that has expired."""
-
-    def parse(self, url: str, host: str, set_cookie: str) -> list[Cookie]:
-        self._found: list[Cookie] = []
-        self._host = host
-        self._headers = Message()
-        self._headers["Set-Cookie"] = set_cookie.encode(errors="replace").decode()
-        # The library prints a traceback, as a warning, for some impossible dates.
-        with warnings.catch_warnings(action="ignore"):
-            for made in self.make_cookies(cast(Any, self), Request(url)):
-                name, value = ("", made.name) if made.value is None else (made.name, made.value)
-                self._add(made.domain, made.path, name, value, made.secure, made.expires)
-        return self._found
-
-    def info(self) -> Message:
-        """All that `make_cookies` asks of a response."""
-        return self._headers
-
-    def clear(
-        self, domain: str | None = None, path: str | None = None, name: str | None = None
-    ) -> None:
-        self._add(domain or "", path or "/", name or "", "", False, 0)
-
-    def _add(
-        self, domain: str, path: str, name: str, value: str, secure: bool, expires: int | None
-    ) -> None:
-        # Without a Domain attribute the library renames hosts, as localhost to localhost.local.
-        domain = domain if domain.startswith(".") and domain != "." else self._host
-        self._found.append(Cookie(domain, unquote(path), name, value, secure, expires))
 
 
 def _domains_covering(host: str) -> Iterator[str]:

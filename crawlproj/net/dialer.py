@@ -3,11 +3,9 @@
 import asyncio
 import os
 import socket
-import ssl
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
 
 import aiohappyeyeballs
 
@@ -15,21 +13,8 @@ from crawlproj.errors import Error, FetchError
 from crawlproj.net.addresses import AddressGuard
 from crawlproj.net.connection import Connection
 from crawlproj.net.resolver import Resolver
+from crawlproj.net.tls import Tls
 from crawlproj.net.tunnels import Proxy, open_http_tunnel, open_socks_tunnel
-
-# What OpenSSL's versions call an answer that is not TLS at all.
-_NOT_TLS = frozenset(
-    {"WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE", "PACKET_LENGTH_TOO_LONG", "UNKNOWN_PROTOCOL"}
-)
-# The fetch's own deadline applies, not the loop's 60 s.
-_NO_HANDSHAKE_TIMEOUT = 86_400.0
-
-
-class NoTls(FetchError):
-    """The server answered the handshake with something that is not TLS."""
-
-    def __init__(self) -> None:
-        super().__init__(Error.TLS, "the server does not speak TLS")
 
 
 class Stage(StrEnum):
@@ -46,6 +31,8 @@ class Stage(StrEnum):
 
 @dataclass(slots=True)
 class Progress:
+    """Tells a fetch that timed out where it stood."""
+
     stage: Stage = Stage.RESOLVING
 
 
@@ -59,10 +46,12 @@ async def connect_socket(addresses: Sequence[str], port: int) -> socket.socket:
 
 
 class Dialer:
-    def __init__(self, guard: AddressGuard, resolver: Resolver, verify_certificates: bool) -> None:
+    """Opens a connection to a site, directly or through a proxy."""
+
+    def __init__(self, guard: AddressGuard, resolver: Resolver, tls: Tls) -> None:
         self._guard = guard
         self._resolver = resolver
-        self._verify_certificates = verify_certificates
+        self._tls = tls
 
     async def open(
         self, authority: str, secure: bool, proxy: Proxy | None, progress: Progress
@@ -78,7 +67,7 @@ class Dialer:
             connection = await self._through(proxy, host, port, secure, progress)
         if secure:
             progress.stage = Stage.HANDSHAKE
-            return await self._start_tls(connection, host)
+            return await self._tls.start(connection, host, direct=proxy is None)
         return connection
 
     async def is_alive(self, proxy: Proxy, timeout: float) -> bool:
@@ -99,6 +88,19 @@ class Dialer:
         except FetchError, TimeoutError:
             return False
         return True
+
+    async def refuses_login(self, proxy: Proxy, timeout: float) -> bool:
+        """Whether an HTTP proxy demands a login even for a host that does not exist."""
+        connection = await self._connect_to_proxy(proxy)
+        try:
+            # A refusal comes at once, while a proxy that tries to find the host may take long.
+            async with asyncio.timeout(timeout):
+                connection.send(proxy.request_for_no_site, head_only=True)
+                return (await connection.read_head()).code == 407
+        except FetchError, TimeoutError:
+            return False
+        finally:
+            connection.abort()
 
     async def _through(
         self, proxy: Proxy, host: str, port: int, secure: bool, progress: Progress
@@ -122,7 +124,7 @@ class Dialer:
         try:
             connection = await self._connect(await self._resolver.resolve(proxy.host), proxy.port)
             if proxy.scheme == "https":
-                return await self._start_tls(connection, proxy.host)
+                return await self._tls.start(connection, proxy.host, direct=False)
         except FetchError as error:
             raise proxy.failure(str(error)) from None
         return connection
@@ -133,41 +135,6 @@ class Dialer:
         except OSError as error:
             reason = os.strerror(error.errno) if error.errno else "no address answers"
             raise FetchError(Error.CONNECT, f"cannot connect to port {port}: {reason}") from None
-
-    async def _start_tls(self, plain: Connection, host: str) -> Connection:
-        if plain.transport is None or not plain.is_connected():
-            raise FetchError(Error.CONNECT, "the connection closed before the TLS handshake")
-        connection = Connection()
-        transport = None
-        try:
-            transport = await asyncio.get_running_loop().start_tls(
-                plain.transport,
-                connection,
-                self._tls_context,
-                server_hostname=host.strip("[]").removesuffix("."),
-                ssl_handshake_timeout=_NO_HANDSHAKE_TIMEOUT,
-            )
-        except (OSError, ValueError) as error:
-            raise _handshake_failure(error) from None
-        finally:
-            if transport is None:
-                plain.abort()
-        if transport is None:
-            raise FetchError(Error.CONNECT, "the connection closed during the TLS handshake")
-        connection.connection_made(transport)
-        connection.address = plain.address
-        return connection
-
-    @cached_property
-    def _tls_context(self) -> ssl.SSLContext:
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        context.set_alpn_protocols(["http/1.1"])
-        if self._verify_certificates:
-            context.load_default_certs()
-        else:
-            context.check_hostname = False
-            context.verify_mode = ssl.CERT_NONE
-        return context
 
 
 async def _adopt(sock: socket.socket) -> Connection:
@@ -182,16 +149,3 @@ def _host_and_port(authority: str, secure: bool) -> tuple[str, int]:
     if colon and port.isdigit():
         return host, int(port)
     return authority, 443 if secure else 80
-
-
-def _handshake_failure(error: OSError | ValueError) -> FetchError:
-    if isinstance(error, ssl.SSLCertVerificationError):
-        return FetchError(Error.TLS, f"bad certificate: {error.verify_message}")
-    if isinstance(error, ssl.SSLError):
-        if error.reason in _NOT_TLS:
-            return NoTls()
-        reason = (error.reason or "no reason given").lower().replace("_", " ")
-        return FetchError(Error.TLS, f"the TLS handshake failed: {reason}")
-    if isinstance(error, ValueError):
-        return FetchError(Error.TLS, "the host's name cannot be used with TLS")
-    return FetchError(Error.CONNECT, "the connection closed during the TLS handshake")

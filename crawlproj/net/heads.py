@@ -1,7 +1,8 @@
-"""The head of an HTTP message: writing a request's, and tidying a response's for the parser."""
+"""The head of an HTTP message: writing a request's, and reading a response's as browsers do."""
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from crawlproj.errors import Error, FetchError
 
@@ -12,8 +13,35 @@ _NAME = rb"[-!#$%&'*+.^_`|~0-9A-Za-z]+"
 _WELL_FORMED = re.compile(rb"HTTP/1\.[01] \d{3} [^\r\n]*\r\n(?:%b:[^\r\n\0]*\r\n)*\r\n" % _NAME)
 _STATUS_LINE = re.compile(rb"HTTP/(\d(?:\.\d)?)[ \t]+(\d{3})(?!\d)(.*)", re.IGNORECASE)
 _HEADER_LINE = re.compile(rb"(%b)[ \t]*:(.*)" % _NAME)
+_HEADER = re.compile(rb"\n([^:\r]+):[ \t]*([^\r]*)")
 _FOLD = re.compile(rb"\r?\n[ \t]+")
 _PLAIN_LENGTH = re.compile(rb"\ncontent-length: \d{1,18}\r")
+
+
+@dataclass(slots=True)
+class Head:
+    """A response's status line and headers."""
+
+    code: int
+    reason: str
+    version: str
+    headers: list[tuple[bytes, bytes]]
+    named: dict[bytes, list[bytes]]
+    """The values of each header, by its name in title case."""
+
+    @classmethod
+    def parse(cls, raw: bytes) -> Head:
+        tidy = _tidied(raw)
+        headers = _HEADER.findall(tidy)
+        named: dict[bytes, list[bytes]] = {}
+        for name, value in headers:
+            named.setdefault(name.title(), []).append(value.rstrip())
+        line = tidy[: tidy.index(b"\r")].decode("utf-8", "surrogateescape")
+        return cls(int(line[9:12]), line[13:], line[:8], headers, named)
+
+    def last(self, name: bytes) -> str:
+        values = self.named.get(name)
+        return values[-1].decode("latin-1") if values else ""
 
 
 def request_head(
@@ -33,8 +61,8 @@ def request_head(
     return "\r\n".join(lines).encode("utf-8", "surrogateescape") + b"\r\n\r\n"
 
 
-def tidy_response_head(head: bytes) -> bytes:
-    """Repair what browsers put up with and llhttp does not."""
+def _tidied(head: bytes) -> bytes:
+    """The head in its strict form, with what browsers put up with repaired."""
     lower = head.lower()
     lengths = lower.count(b"\ncontent-length:")
     if _WELL_FORMED.fullmatch(head) and (

@@ -9,6 +9,8 @@ from crawlproj.net.connection import Connection
 
 
 class IdleConnections:
+    """Holds open connections for reuse, and closes the oldest when there are too many."""
+
     def __init__(self, *, keep_alive: float, limit: int) -> None:
         self._keep_alive = keep_alive
         self._limit = limit

@@ -21,6 +21,8 @@ def look_up(host: str) -> tuple[str, ...]:
 
 
 class Resolver:
+    """Looks up host names in threads, once for all the requests that wait for one."""
+
     def __init__(self) -> None:
         self._answers: OrderedDict[str, tuple[float, tuple[str, ...]]] = OrderedDict()
         self._pending: dict[str, asyncio.Task[tuple[str, ...] | OSError]] = {}

@@ -1,5 +1,6 @@
 """Asks a proxy for a way to a site, and tells the proxy's failures from the site's."""
 
+import re
 import socket
 from base64 import b64encode
 from dataclasses import dataclass, field
@@ -7,10 +8,16 @@ from functools import lru_cache
 from urllib.parse import unquote, unquote_to_bytes, urlsplit
 
 from crawlproj.errors import Error, FetchError
-from crawlproj.net.connection import Connection, Head
-from crawlproj.net.heads import request_head
+from crawlproj.net.connection import Connection
+from crawlproj.net.heads import Head, request_head
 from crawlproj.net.proxies import DEFAULT_PORTS
 
+# The headers by which proxies mark an answer as their own. Proxy-Status is RFC 9209's.
+_OWN_ANSWER = {
+    b"Proxy-Status": re.compile(r"error=\"?(?:dns_|destination_|connection_(?:refused|timeout))"),
+    b"X-Squid-Error": re.compile(r"^ERR_(?:CONNECT_FAIL|DNS_FAIL|CACHE_ACCESS_DENIED)"),
+    b"Server": re.compile(r"^(?:tinyproxy|mitmproxy)"),
+}
 _SOCKS_COMMAND_NOT_SUPPORTED = 7
 _SOCKS_SITE_FAILURES = {
     1: "general failure",
@@ -25,6 +32,8 @@ _SOCKS_SITE_FAILURES = {
 
 @dataclass(frozen=True, slots=True)
 class Proxy:
+    """A proxy's address and login."""
+
     scheme: str
     host: str
     port: int
@@ -42,6 +51,13 @@ class Proxy:
         if self.is_socks:
             return b"\x05\x02\x00\x02"
         return request_head("OPTIONS", "*", "proxy.invalid", [("Max-Forwards", "0")], 0)
+
+    @property
+    def request_for_no_site(self) -> bytes:
+        return request_head("GET", "http://proxy.invalid/", "proxy.invalid", self.login_headers, 0)
+
+    def login_failure(self) -> FetchError:
+        return self.failure("the login is missing or wrong")
 
     def failure(self, detail: str) -> FetchError:
         return FetchError(Error.PROXY, f"proxy {self.host}:{self.port}: {detail}")
@@ -62,15 +78,27 @@ def proxy_at(url: str) -> Proxy:
     )
 
 
-def check_login(proxy: Proxy, head: Head) -> None:
-    # tinyproxy before 1.11.2 answers a wrong password with 401, as if it were the site.
-    from_tinyproxy = head.last(b"Server").startswith("tinyproxy")
-    if head.code == 407 or (head.code == 401 and from_tinyproxy):
-        raise proxy.failure("the login is missing or wrong")
+def is_proxys_own(head: Head) -> bool:
+    """Whether an error says that the proxy wrote it. Most that are passed on look no different."""
+    # A site's own gateway may bear the same marks, and its wish for a pause must be heard.
+    if head.code < 400 or head.code == 429 or b"Retry-After" in head.named:
+        return False
+    return any(mark.search(head.last(name)) for name, mark in _OWN_ANSWER.items())
+
+
+def refusal(proxy: Proxy, head: Head) -> FetchError:
+    """What an error of the proxy's own means: a fault of the site, or of the proxy."""
+    # tinyproxy before 1.11.2 answers a wrong password with 401.
+    if head.code in (401, 407):
+        return proxy.login_failure()
+    # With 403 it bars this site or port, and may well serve others.
+    if head.code in (403, 404) or (head.code >= 500 and head.code != 501):
+        return FetchError(Error.CONNECT, f"the proxy cannot reach the site: status {head.code}")
+    return proxy.failure(f"it refused the request with status {head.code}")
 
 
 async def open_http_tunnel(connection: Connection, proxy: Proxy, authority: str) -> None:
-    """Permit a connection to the proxy into one to the site, or close it."""
+    """Turn a connection to the proxy into one to the site, or close it."""
     try:
         request = request_head("CONNECT", authority, authority, proxy.login_headers, 0)
         connection.send(request, head_only=True)
@@ -78,12 +106,8 @@ async def open_http_tunnel(connection: Connection, proxy: Proxy, authority: str)
             head = await connection.read_head()
         except FetchError as error:
             raise proxy.failure(str(error)) from None
-        check_login(proxy, head)
-        # With 403 it bars this site or port, and may well serve others.
-        if head.code in (403, 404) or (head.code >= 500 and head.code != 501):
-            raise FetchError(Error.CONNECT, f"the proxy cannot reach the site: status {head.code}")
         if not 200 <= head.code < 300:
-            raise proxy.failure(f"it answered CONNECT with status {head.code}")
+            raise refusal(proxy, head)
     except BaseException:
         connection.abort()
         raise

@@ -1,13 +1,17 @@
 import asyncio
 import gzip
+import resource
 import socket
 import struct
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from crawlproj.errors import Error
 from crawlproj.net import resolver
 from crawlproj.net.client import NoTls, StaleConnection
+from crawlproj.net.framing import ChunkedBody
 from tests.net.wire import (
     OK,
     closed_port,
@@ -81,6 +85,9 @@ SLOPPY = {
     "more than the length": OK + b" there",
     "length and chunks": HEAD + b"Content-Length: 9\r\n" + CHUNKED + b"2\r\nhi\r\n0\r\n\r\n",
     "loose chunks": HEAD + CHUNKED + b"1 \r\nh\r\n1;x\r\ni\r\n0\r\nA: b\r\n\r\n",
+    "spaced extensions": HEAD + CHUNKED + b'01 ; a = "b c" \r\nh\r\n1;\t\r\ni\r\n000; z\r\n\r\n',
+    "chunks with bare LF": HEAD + CHUNKED + b"1\nh\n1\r\ni\n0\nA: b\n\n",
+    "no line after the last chunk": HEAD + CHUNKED + b"2\r\nhi\r\n0\r\n",
     "early hints": b"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n" + OK,
 }
 
@@ -111,6 +118,8 @@ BROKEN = {
     "short body": (OK[:-1], Error.TRUNCATED, 200),
     "no last chunk": (HEAD + CHUNKED + b"2\r\nhi\r\n", Error.TRUNCATED, 200),
     "bad chunk": (HEAD + CHUNKED + b"2\r\nhi\r\nzz\r\n", Error.TRUNCATED, 200),
+    "overlong chunk": (HEAD + CHUNKED + b"1\r\nhi\r\n0\r\n\r\n", Error.TRUNCATED, 200),
+    "endless chunk size": (HEAD + CHUNKED + b"0" * 20_000, Error.TRUNCATED, 200),
     "declared too large": (HEAD + b"Content-Length: 101\r\n\r\n", Error.TOO_LARGE, 200),
     "too large": (HEAD + b"\r\n" + b"x" * 101, Error.TOO_LARGE, 200),
 }
@@ -124,6 +133,58 @@ async def test_broken_answers_are_named(name):
         error = await failure(site.url, max_size=100)
     assert (error.kind, error.status, len(site.requests)) == (kind, status, 1)
     assert not isinstance(error, StaleConnection)
+
+
+@given(st.lists(st.binary(min_size=1, max_size=20)), st.sampled_from([b"\n", b"\r\n"]), st.data())
+def test_chunks_are_read_wherever_the_packets_end(chunks, eol, data):
+    wire = b"".join(b"%x%b%b%b" % (len(chunk), eol, chunk, eol) for chunk in [*chunks, b""])
+    body = ChunkedBody()
+    while wire:
+        assert not body.has_ended
+        size = data.draw(st.integers(1, len(wire)))
+        body.feed(wire[:size])
+        wire = wire[size:]
+    assert (b"".join(body.parts), body.has_ended, body.has_surplus) == (
+        b"".join(chunks),
+        True,
+        False,
+    )
+
+
+@pytest.mark.parametrize("status", [302, 404, 503])
+@pytest.mark.parametrize("framing", [b"Content-Length: 50\r\n\r\n", CHUNKED + b"32\r\n"])
+@pytest.mark.parametrize("then", ["closes", "hangs"])
+@on_uvloop
+async def test_a_redirect_or_error_stands_though_its_body_is_short(
+    status, framing, then, monkeypatch
+):
+    async def answer(reader, writer):
+        writer.write(b"HTTP/1.1 %d No\r\n%bhalf" % (status, framing))
+        if then == "hangs":
+            await reader.read()
+
+    monkeypatch.setattr("crawlproj.net.client.REDIRECT_BODY_SECONDS", 0.05)
+    async with serving(answer) as site:
+        reply = await fetch(site.url, timeout=600 if status == 302 else 0.5)
+    assert (reply.status, reply.body, reply.is_whole) == (status, b"half", False)
+
+
+@on_uvloop
+async def test_connections_fit_into_the_limit_on_open_files(monkeypatch):
+    async def slowly(reader, writer):
+        busy.append(writer)
+        peaks.append(len(busy))
+        await asyncio.sleep(0.01)
+        busy.remove(writer)
+        writer.write(OK)
+
+    busy, peaks = [], []
+    monkeypatch.setattr(resource, "getrlimit", lambda _: (74, 74))
+    async with serving(slowly, OK) as site, new_client() as client:
+        urls = [f"http://h{number}.localhost:{site.port}/" for number in range(20)]
+        await asyncio.gather(*(fetch(url, client) for url in urls))
+        await until(lambda: len(site.open) == 2)
+    assert len(peaks) == 20 and max(peaks) <= 4
 
 
 @on_uvloop

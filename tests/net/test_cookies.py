@@ -1,10 +1,13 @@
 import time
+from datetime import UTC, datetime
 
 import pytest
 
 from crawlproj.errors import InputError
 from crawlproj.net import cookies as module
 from crawlproj.net.cookies import Cookies
+from crawlproj.net.heads import request_head
+from crawlproj.net.set_cookie import parse_cookie_date
 
 EXPORT = (
     "# Netscape HTTP Cookie File\n"
@@ -153,9 +156,53 @@ def test_cookies_expire(monkeypatch):
     assert jar.header_for("https://a.org/") == "session=2"
 
 
-@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
-    "bad", ["", "a=1\r\nX: y", "a=" + "x" * 6000, "a=1; Expires=Mon, 01 Jux 2099 00:00:00 GMT"]
+    "date",
+    [
+        "Wed, 09 Mar 1988 07:05:03 GMT",
+        "Wednesday, 09-Mar-88 07:05:03 GMT",
+        "Wed Mar  9 07:05:03 1988",
+        "Wed Mar 09 1988 07:05:03 GMT+0100 (CET)",
+        '"9 MARCH 1988 7:5:3"',
+        "07:05:03 1988/mar/09",
+    ],
+)
+def test_a_date_is_read_in_any_form(date):
+    assert parse_cookie_date(date) == datetime(1988, 3, 9, 7, 5, 3, tzinfo=UTC).timestamp()
+
+
+@pytest.mark.parametrize(
+    ("attributes", "kept"),
+    [
+        ("expires=Fri, 02-Jan-70 00:00:00 GMT", False),
+        ("expires=Tue, 01-Jan-69 00:00:00 GMT", True),
+        ("Expires=Mon, 01 Jan 0001 00:00:00 GMT; Expires=Mon, 01 Jan 1900 00:00:00 GMT", False),
+        ("Expires=Mon, 01 Jux 1999 00:00:00 GMT", True),
+        ("Expires=Wed, 31 Feb 1999 00:00:00 GMT", True),
+        ("Expires=0", True),
+        ("Max-Age=60; Expires=Fri, 01 Jan 1999 00:00:00 GMT", True),
+        ("Max-Age=-1; Expires=Thu, 01 Jan 2099 00:00:00 GMT", False),
+        ("Max-Age=soon", True),
+        ("Max-Age=" + "9" * 4500, True),
+    ],
+    ids=lambda value: str(value)[:40],
+)
+def test_which_expiries_delete_a_cookie(attributes, kept):
+    jar = Cookies()
+    jar.receive("https://a.org/", ["a=old", f"a=new; {attributes}"])
+    assert jar.header_for("https://a.org/") == ("a=new" if kept else None)
+
+
+@pytest.mark.parametrize("cookie", ["größe=à".encode(), "größe=à".encode("latin-1"), b"\x85=\xa0"])
+def test_bytes_beyond_ascii_go_back_as_they_came(cookie):
+    jar = Cookies()
+    jar.receive("https://a.org/", [cookie + b"; Path=/"])
+    head = request_head("GET", "/", "a.org", [("Cookie", jar.header_for("https://a.org/"))], 0)
+    assert b"\r\nCookie: %b\r\n" % cookie in head
+
+
+@pytest.mark.parametrize(
+    "bad", ["", "=", "a=1\r\nX: y", pytest.param("a=" + "x" * 6000, id="long")]
 )
 def test_a_bad_cookie_costs_no_other(bad):
     jar = Cookies()

@@ -52,10 +52,11 @@ async def test_a_refused_login_is_the_proxys_failure(proxy, scheme, login):
     assert "wr0ng" not in "".join(traceback.format_exception(error))
 
 
+@BOTH_SCHEMES
 @on_uvloop
-async def test_a_site_that_is_down_or_slow_is_not_the_proxys_failure(proxy):
+async def test_a_site_that_is_down_or_slow_is_not_the_proxys_failure(proxy, scheme):
     with closed_port() as port:
-        down = await failure(f"https://127.0.0.1:{port}/", proxy=proxy.url)
+        down = await failure(f"{scheme}://127.0.0.1:{port}/", proxy=proxy.url)
     async with serving(hang) as site:
         slow = await failure(site.url, proxy=proxy.url, timeout=0.4)
     assert (down.kind, slow.kind) == (Error.CONNECT, Error.TIMEOUT)
@@ -122,3 +123,36 @@ async def test_whose_fault_a_refused_tunnel_is(status, kind):
         error = await failure("https://site.test/", proxy=proxy.url)
     assert (error.kind, error.status) == (kind, None)
     assert proxy.requests == [b"CONNECT site.test:443 HTTP/1.1\r\nHost: site.test:443\r\n\r\n"]
+
+
+@pytest.mark.parametrize(
+    ("mark", "own"),
+    [
+        (b"X-Squid-Error: ERR_DNS_FAIL 0", True),
+        (b"Proxy-Status: gateway; error=connection_refused", True),
+        (b"Proxy-Status: gateway; received-status=503", False),
+        (b"X-Squid-Error: ERR_CONNECT_FAIL 111\r\nRetry-After: 60", False),
+        (b"Server: nginx", False),
+    ],
+)
+@on_uvloop
+async def test_a_proxys_own_error_page_is_not_the_sites(mark, own):
+    async with serving(b"HTTP/1.1 503 No\r\n%b\r\n\r\n" % mark) as proxy:
+        if own:
+            error = await failure("http://site.test/", proxy=proxy.url)
+            assert (error.kind, error.status) == (Error.CONNECT, None)
+        else:
+            assert (await fetch("http://site.test/", proxy=proxy.url)).status == 503
+
+
+@on_uvloop
+async def test_a_407_is_the_proxys_only_if_it_answers_so_for_any_host():
+    async def gateway(reader, writer):
+        request = await reader.readuntil(b"\r\n\r\n")
+        refused = b"Proxy-Authorization" not in request or b"/locked" in request
+        writer.write(b"HTTP/1.1 %d No\r\n\r\n" % (407 if refused else 502))
+
+    async with listening(gateway) as proxy:
+        url, address = "http://site.test/locked", f"127.0.0.1:{proxy.port}"
+        assert (await fetch(url, proxy=f"http://ann:x@{address}")).status == 407
+        assert (await failure(url, proxy=f"http://{address}")).kind is Error.PROXY

@@ -27,7 +27,7 @@ def on_uvloop(test):
 
 
 @asynccontextmanager
-async def listening(handle, tls=None):
+async def listening(handle, tls=None, address="127.0.0.1"):
     """Runs `handle(reader, writer)` for each connection."""
     site = SimpleNamespace(connections=0, open=set(), requests=[])
 
@@ -39,9 +39,9 @@ async def listening(handle, tls=None):
         writer.close()
         site.open.discard(asyncio.current_task())
 
-    server = await asyncio.start_server(accept, "127.0.0.1", 0, ssl=tls)
+    server = await asyncio.start_server(accept, address, 0, ssl=tls)
     site.port = server.sockets[0].getsockname()[1]
-    site.url = f"{'https' if tls else 'http'}://127.0.0.1:{site.port}/"
+    site.url = f"{'https' if tls else 'http'}://{address}:{site.port}/"
     try:
         yield site
     finally:
@@ -77,13 +77,13 @@ def closed_port():
         yield sock.getsockname()[1]
 
 
-def trusted_tls(monkeypatch, folder, names=("127.0.0.1", "localhost")):
+def trusted_tls(monkeypatch, folder, names=("127.0.0.1", "localhost"), **options):
     """A server's TLS context, signed by an authority that SSL_CERT_FILE names."""
     authority = trustme.CA()
     authority.cert_pem.write_to_path(folder / "ca.pem")
     monkeypatch.setenv("SSL_CERT_FILE", str(folder / "ca.pem"))
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    authority.issue_cert(*names).configure_cert(context)
+    authority.issue_cert(*names, **options).configure_cert(context)
     return context
 
 
