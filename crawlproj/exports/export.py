@@ -15,6 +15,7 @@ FORMATS = {
     "csv": "records:export_csv",
     "markdown": "pages:export_markdown",
     "html": "pages:export_html",
+    "corpus": "corpus:export_corpus",
 }
 """Each is a function in this package from an ExportTask to an Exported, imported when needed."""
 

@@ -6,7 +6,7 @@ followed, so nothing is written outside it.
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -21,43 +21,43 @@ from crawlproj.reports.jobs import Record
 from crawlproj.store.files import writing_to
 
 INDEX = "index.jsonl"
+PAGE_KEYS = ("url", "depth", "file", "title", "duplicate_of")
+
+type Entries = dict[str | tuple[int, str], bytes]
+"""The lines of the index. That of a file is found by its folded name."""
 
 
 @contextmanager
-def page_folder(root: Path, suffix: str) -> Iterator[PageFolder]:
+def page_folder(root: Path, suffix: str, keys: tuple[str, ...] = PAGE_KEYS) -> Iterator[PageFolder]:
+    """`keys` are those of each line of the index."""
     index = root / INDEX
     with writing_to(root):
-        if root.exists() and not root.is_dir():
-            raise InputError(f"{root} is a file. Give the name of a folder.")
-        refuse_job_parts(Path(os.path.realpath(root)))
-        entries = _read_index(index)
+        entries = earlier_entries(root, keys)
         root.mkdir(parents=True, exist_ok=True)
         _write_index(index, entries)
         with index.open("ab", buffering=0) as journal:
-            yield PageFolder(root, suffix, entries, journal)
+            yield PageFolder(root, suffix, keys, entries, journal)
         _write_index(index, entries)
 
 
 class PageFolder:
+    """Gives each page a file name of its own, writes the file, and keeps the index."""
+
     def __init__(
-        self, root: Path, suffix: str, entries: dict[str, bytes], journal: IO[bytes]
+        self, root: Path, suffix: str, keys: tuple[str, ...], entries: Entries, journal: IO[bytes]
     ) -> None:
-        self._root, self._suffix, self._entries, self._journal = root, suffix, entries, journal
+        self._root, self._suffix, self._keys = root, suffix, keys
+        self._entries, self._journal = entries, journal
         self._folders: dict[tuple[str, ...], str] = {(): ""}
         self._written: set[str] = set()
         self._tries: Counter[str] = Counter()
 
-    def add(self, record: Record, data: bytes) -> None:
+    def add(self, record: Record, data: bytes) -> str:
+        """Returns the file's path within the folder."""
         url = record["url"]
         folders, stem = place_of(url)
         name = self._free_name(self._folder(folders) + stem, url)
-        entry = {
-            "url": url,
-            "depth": record["depth"],
-            "file": name,
-            **{key: record.get(key) for key in ("title", "duplicate_of")},
-        }
-        self._entries[folded(name)] = orjson.dumps(entry, option=orjson.OPT_APPEND_NEWLINE)
+        self._entries[folded(name)] = self._line(record, name)
         self._written.add(folded(name))
         # The index comes first, so that an export after an interrupted one knows its own files.
         self._journal.write(self._entries[folded(name)])
@@ -65,6 +65,36 @@ class PageFolder:
         path.unlink(missing_ok=True)
         with path.open("xb") as file:
             file.write(data)
+        return name
+
+    def mention(self, record: Record) -> None:
+        """Lists a page that gets no file."""
+        self._entries[len(self._entries), record["url"]] = self._line(record, None)
+
+    def remove_earlier(self, is_stale: Callable[[str], bool]) -> tuple[int, int]:
+        """Deletes an earlier export's files by their URLs. Returns how many went and stayed."""
+        removed = kept = 0
+        root = Path(os.path.realpath(self._root))
+        for key, line in list(self._entries.items()):
+            entry = orjson.loads(line)
+            if key in self._written or entry["file"] is None:
+                continue
+            path = root / entry["file"]
+            # The index is only a file, and may have been edited.
+            is_own = path.is_relative_to(root) and os.path.realpath(path) == str(path)
+            if is_own and path.is_file():
+                if not is_stale(entry["url"]):
+                    kept += 1
+                    continue
+                path.unlink()
+                removed += 1
+            del self._entries[key]
+        return removed, kept
+
+    def _line(self, record: Record, name: str | None) -> bytes:
+        entry = {key: record.get(key) for key in self._keys} | {"file": name}
+        # orjson's result holds on to a buffer many times its size.
+        return orjson.dumps(entry) + b"\n"
 
     def _folder(self, names: tuple[str, ...]) -> str:
         """Makes it, under another name where a file or a link is in the way."""
@@ -97,12 +127,18 @@ class PageFolder:
         return (entry["url"], entry["file"]) == (url, name) and not path.is_dir()
 
 
-def _read_index(index: Path) -> dict[str, bytes]:
-    """Each file's line, by its folded name."""
-    entries: dict[str, bytes] = {}
+def earlier_entries(root: Path, keys: tuple[str, ...]) -> Entries:
+    """The files that an earlier export left here. Refuses a place where none may be written."""
+    if root.exists() and not root.is_dir():
+        raise InputError(f"{root} is a file. Give the name of a folder.")
+    refuse_job_parts(Path(os.path.realpath(root)))
+    index = root / INDEX
+    entries: Entries = {}
     if not os.path.lexists(index):
         return entries
-    foreign = InputError(f"{index} is not the index of an export. Choose another folder.")
+    foreign = InputError(
+        f"{index} is not the index of an export of this kind. Choose another folder."
+    )
     if index.is_symlink() or not index.is_file():
         raise foreign
     with index.open("rb") as file:
@@ -111,14 +147,15 @@ def _read_index(index: Path) -> dict[str, bytes]:
                 break  # A full disk tore it.
             try:
                 entry = orjson.loads(line)
-                if entry.keys() != {"url", "depth", "file", "title", "duplicate_of"}:
+                if entry.keys() != set(keys):
                     raise foreign
-                entries[folded(entry["file"])] = line.rstrip() + b"\n"
+                if entry["file"] is not None:
+                    entries[folded(entry["file"])] = line.rstrip() + b"\n"
             except ValueError, TypeError, AttributeError:
                 raise foreign from None
     return entries
 
 
-def _write_index(index: Path, entries: dict[str, bytes]) -> None:
+def _write_index(index: Path, entries: Entries) -> None:
     with replacing(str(index), None, force=True) as file:
         file.writelines(entries.values())

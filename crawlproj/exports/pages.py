@@ -13,7 +13,8 @@ from crawlproj.store.reader import JobReader
 
 
 def export_markdown(task: ExportTask) -> Exported:
-    return _export(task, ".md", markdown_reader(task.reader))
+    markdown = markdown_reader(task.reader)
+    return _export(task, ".md", lambda record: _as_file(markdown(record)))
 
 
 def export_html(task: ExportTask) -> Exported:
@@ -57,10 +58,11 @@ def _html(reader: JobReader) -> Callable[[Record], bytes | None]:
     return convert
 
 
-def markdown_reader(reader: JobReader) -> Callable[[Record], bytes | None]:
+def markdown_reader(reader: JobReader) -> Callable[[Record], str | None]:
+    """Gives a record's Markdown: its content, or else what its stored body converts to."""
     arguments = reader.job.identity
     if arguments.get("extract") == "markdown":
-        return lambda record: _as_file(record.get("content"))
+        return lambda record: record.get("content")
     if not keeps_bodies(reader):
         raise InputError("this crawl keeps no Markdown. Crawl with -a extract=markdown.")
     from crawlproj.content.document import Document
@@ -70,15 +72,15 @@ def markdown_reader(reader: JobReader) -> Callable[[Record], bytes | None]:
     content, drop = arguments.get("content"), arguments.get("drop")
     extractor = Extractor(format="markdown", content=content, drop=drop)
 
-    def convert(record: Record) -> bytes | None:
+    def convert(record: Record) -> str | None:
         # The archive has a rendered page only as it was before its scripts ran.
         if not is_html(record) or (record.get("rendered") and arguments.get("extract") != "html"):
-            return _as_file(record.get("content"))
+            return record.get("content")
         if (html := text_of(reader, record)) is None:
             return None
         try:
             base = read_page(html.encode()).base_url(record["url"])
-            return _as_file(extractor.extract(Document(html, base)))
+            return extractor.extract(Document(html, base))
         except FetchError:
             return None
 

@@ -34,12 +34,17 @@ def status_of(number):
     return 404 if number == DEAD else {50: 404, 60: 301, 61: 301}.get(number % 100, 200)
 
 
-def generate(path, size):
+def generate(path, size, more=lambda number: {}):
+    """`more` gives keys that replace those of a page's record."""
     folder = JobFolder(Path(path))
     folder.lock()
     folder.label.ending = "finished"
     folder.save_label()
-    job = JobState(identity={"seed": url_of(0), "spider": "site"}, urls=size, visits=size)
+    job = JobState(
+        identity={"seed": url_of(0), "spider": "site", "extract": "markdown"},
+        urls=size,
+        visits=size,
+    )
     urls = [url_of(number) for number in range(size)]
     keys = [fingerprint(url) for url in urls]
     chance, text = random.Random(1), prose("text", 500)
@@ -63,6 +68,7 @@ def generate(path, size):
                 "title": f"{prose(number - (number % 40 == 1), 4).title()} | Shop",
                 "content": text,
                 "links": [urls[target] for target in targets] if targets else None,
+                **more(number),
             }
             start, length = pages.tell(), pages.write(orjson.dumps(record) + b"\n")
             db.run(
