@@ -5,23 +5,27 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from crawlproj.content.tags import skim
+from crawlproj.content.attributes import attribute_references, refresh_references
+from crawlproj.content.references import Role
+from crawlproj.content.tags import Tag, skim
 from crawlproj.urls import resolve
 
-_REFRESH = re.compile(
-    r"""\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.*))""", re.I | re.S
-)
 _SIZE_DIRECTIVE = re.compile(r"(?<![\w-])max-[\w-]++\s*+:\s*+[\w-]+")
 _TARGET = {"a": "href", "area": "href", "frame": "src", "iframe": "src"}
+_MAY_JUMP = {"onclick", "value", "data-href", "data-src"}
+# Cloudflare writes this for a mail address, and its script puts the address back.
+_NO_PAGE = "/cdn-cgi/l/email-protection"
 
 
 @dataclass(slots=True)
 class Page:
-    """References are as the page wrote them, though a link's fragment may be left off."""
+    """A page's links and metadata. URLs are as it wrote them, but may lack their fragment."""
 
     links: list[str] = field(default_factory=list)
     uncredited: list[str] = field(default_factory=list)
     """Links that only ever carry rel=nofollow."""
+    jumps: list[str] = field(default_factory=list)
+    """Where its click handlers and jump menus seem to lead."""
     base: str | None = None
     title: str | None = None
     description: str | None = None
@@ -39,7 +43,8 @@ def read_page(html: bytes, agent: str = "robots") -> Page:
     links, uncredited = page.links, []
     drawings = 0
     templates: list[bool] = []  # Whether each open one is hidden, as all but shadow roots are.
-    for (name, attributes, text), hrefs in skim(html):
+    for tag, hrefs in skim(html):
+        name, attributes, text = tag
         if name == "template":
             templates.append(templates[-1:] == [True] or "shadowrootmode" not in attributes)
         elif name == "/template":
@@ -52,7 +57,8 @@ def read_page(html: bytes, agent: str = "robots") -> Page:
             relations = attributes.get("rel", "").lower().split()
             if "canonical" in relations and "href" in attributes:
                 said.setdefault("canonical", attributes["href"])
-            if "next" in relations and "href" in attributes:
+            is_translation = "alternate" in relations and "hreflang" in attributes
+            if (is_translation or "next" in relations) and "href" in attributes:
                 links.append(attributes["href"])
         elif name in _TARGET:
             if (target := attributes.get(_TARGET[name])) is not None:
@@ -67,18 +73,27 @@ def read_page(html: bytes, agent: str = "robots") -> Page:
             said.setdefault("base", attributes["href"])
         elif name.endswith("svg"):
             drawings = max(0, drawings + (1 if name == "svg" else -1))
+        if not _MAY_JUMP.isdisjoint(attributes) or name == "a":
+            page.jumps += _jumps(tag)
         links += hrefs
+    if _NO_PAGE in "".join(links):
+        links[:] = [link for link in links if _NO_PAGE not in link]
     if uncredited:
         credited = Counter(map(_without_fragment, links))
         credited.subtract(map(_without_fragment, uncredited))
         page.uncredited = [link for link in uncredited if not credited[_without_fragment(link)]]
-    refresh = _REFRESH.match(said.get("refresh", ""))
-    if refresh and (target := refresh[refresh.lastindex or 0]):
-        links.insert(0, target)
+    if "refresh" in said:
+        links[:0] = [found.url for found in refresh_references(said["refresh"])]
     page.base, page.canonical = said.get("base"), _tidy(said.get("canonical"))
     page.title, page.description = _tidy(said.get("title")), _tidy(said.get("description"))
     page.lang = _tidy(said.get("lang"))
     return page
+
+
+def _jumps(tag: Tag) -> list[str]:
+    names = [name for name in tag.attributes if name in _MAY_JUMP or name == "href"]
+    found = (each for name in names for each in attribute_references(tag, name))
+    return [each.url for each in found if each.role is Role.JUMP]
 
 
 def _read_meta(attributes: Mapping[str, str], agent: str, said: dict[str, str], page: Page) -> None:

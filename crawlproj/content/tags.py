@@ -1,13 +1,13 @@
 """Skims a page for the few tags that a crawler needs.
 
-The pattern is the HTML standard's tokenizer, which PCRE2 compiles to machine code. One substitution
-drops all else, which is faster than a parser that shows each element to a selector.
+The patterns are the HTML standard's tokenizer, which PCRE2 compiles to machine code. One
+substitution picks the tags out, which is faster than a parser that shows each to a selector.
 """
 
 import re
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
-from html import unescape
+from functools import cache, lru_cache
+from html import escape, unescape
 from html.entities import html5
 from typing import NamedTuple
 
@@ -43,62 +43,119 @@ _SCRIPT = rf"""(?:
   | <!(?=--) (?: <script{_NAME_ENDS} {_COMMENTED}*+ (?:</script)?+ | {_COMMENTED} )*+
   | <(?!/script{_NAME_ENDS})
 )*+"""
+_ANY_TAG = rf"/?[a-z][^{_SPACE}/>]*+ {_REST}"
+_RAW = ("textarea", "xmp", "noembed", "noframes")
+_OTHER_TOKEN = rf"""
+    {"|".join(map(_raw_text, _RAW))}
+  | plaintext{_NAME_ENDS} .*+
+  | {_ANY_TAG} >?
+  | !-- (?: -?> | (?:[^-]++|-(?!-!?>))*+ (?:--!?>)?+ )
+  | [!?/] [^>]*+ >?
+  |
+"""
+_FLAGS = pcre2.VERBOSE | pcre2.IGNORECASE | pcre2.DOTALL
+
+
+def _other_than(attribute: str) -> str:
+    return rf"(?:{_GAP} (?!{attribute}) {_ATTRIBUTE})*+ {_GAP}"
+
+
+def _run_without(names: str, attribute: str) -> str:
+    """Text and tags of no interest. It is short, as PCRE2 gives up after ten million steps."""
+    names = "|".join((names, *_RAW, "script|style|title|iframe|plaintext"))
+    tag = rf"<(?!(?:{names}){_NAME_ENDS}) /?[a-z][^{_SPACE}/>]*+ {_other_than(attribute)} >"
+    return rf"(?: [^<]*+ {tag} ){{0,32}}+ [^<]*+"
+
+
+def _tag_with(attribute: str, name: str = rf"[a-z][^{_SPACE}/>]*+") -> str:
+    return rf"(?:{name}){_NAME_ENDS} {_other_than(attribute)} {_ATTRIBUTE} {_REST} >"
+
+
 _BEFORE_WORD = rf"""{_EQUALS}["']?[^"'>]{{0,200}}?"""
+_JUMPING = rf"""onclick{_EQUALS}["']?[^>]{{0,200}}?(?:location|open\() | data-href"""
+"""An attribute with which a script may turn any element into a link."""
 _TELLING = (
     f"(?:name|rel|http-equiv){_BEFORE_WORD}(?:description|robots|refresh|canonical|next|nofollow|&)"
-    f"|content{_BEFORE_WORD}no(?:index|follow|ne)"
+    f"|content{_BEFORE_WORD}no(?:index|follow|ne) | hreflang | {_JUMPING}"
 )
 """An attribute for which an `a`, `link` or `meta` is worth a closer look."""
 _SOMETIMES_KEPT = "a|link|meta"
 _KEPT = "area|frame|base|html"
 _KEPT_IF_OPEN = "/?template|/?svg"
-_KEPT_RAW = ("title", "iframe")
-_RAW = ("style", "textarea", "xmp", "noembed", "noframes")
-_NOTABLE = "|".join(
-    (_SOMETIMES_KEPT, _KEPT, _KEPT_IF_OPEN, *_KEPT_RAW, *_RAW, "script", "plaintext")
-)
-_ANY_TAG = rf"/?[a-z][^{_SPACE}/>]*+ {_REST}"
 
 # A run of other tags, and then one token: an href (group 1), a tag to keep (group 2) or the rest.
-# The run is short, as PCRE2 gives up on a match of more than ten million steps.
 _SKIM = pcre2.compile(
-    rf"""(?: [^<]*+ <(?!(?:{_NOTABLE}){_NAME_ENDS}) {_ANY_TAG} > ){{0,32}}+ [^<]*+ (?:<(?:
-        a{_NAME_ENDS} (?:{_GAP} (?!href[{_SPACE}/>=]|{_TELLING}) {_ATTRIBUTE})*+ {_GAP} href
+    rf"""{_run_without(f"{_SOMETIMES_KEPT}|{_KEPT}|{_KEPT_IF_OPEN}|option", _JUMPING)} (?:<(?:
+        a{_NAME_ENDS} {_other_than(f"href[{_SPACE}/>=]|{_TELLING}")} href
+            (?!{_EQUALS} ["']? javascript:)
             (?| {_EQUALS} "{_reference('"')}"
               | {_EQUALS} '{_reference("'")}'
               | {_EQUALS} (?!["']) {_reference(_SPACE + ">")}
               | (?!{_EQUALS}) ()
-            ) (?:{_GAP} (?!{_TELLING}) {_ATTRIBUTE})*+ {_GAP} >
-      | (   {"|".join(map(_raw_text, _KEPT_RAW))}
+            ) {_other_than(_TELLING)} >
+      | (   {_raw_text("title")} | {_raw_text("iframe")}
           | (?:{_KEPT}|iframe){_NAME_ENDS} {_REST} >
+          | {_tag_with(f"href{_BEFORE_WORD}javascript:", "a")}
           | (?:{_KEPT_IF_OPEN}){_NAME_ENDS} {_OPEN}
-          | (?:{_SOMETIMES_KEPT}){_NAME_ENDS} (?:{_GAP} (?!{_TELLING}) {_ATTRIBUTE})*+
-                {_GAP} {_ATTRIBUTE} {_REST} >
+          | {_tag_with(_TELLING, _SOMETIMES_KEPT)}
+          | {_tag_with(f"value{_BEFORE_WORD}[/.?]", "option")}
+          | (?!script|style|plaintext|{"|".join(_RAW)}) {_tag_with(_JUMPING)}
         )
       | script{_NAME_ENDS} {_OPEN} {_SCRIPT}
-      | {"|".join(map(_raw_text, _RAW))}
-      | plaintext{_NAME_ENDS} .*+
-      | {_ANY_TAG} >?
-      | !-- (?: -?> | (?:[^-]++|-(?!-!?>))*+ (?:--!?>)?+ )
-      | [!?/] [^>]*+ >?
-      |
+      | {_raw_text("style")}
+      | {_OTHER_TOKEN}
     ))?+""".encode(),
-    pcre2.VERBOSE | pcre2.IGNORECASE | pcre2.DOTALL,
+    _FLAGS,
 )
 # The standard has NUL and CR replaced in a page, which frees them to mark each href and each tag.
 _OUTPUT = b"${1:+\0$1}${2:+\r$2}"
-_TAG_NAME = re.compile(rf"/?[^{_SPACE}/>]*")
+
+HREF = "="
+"""What an href starts with in place of a tag's "<"."""
+CSS_ATTRIBUTES = ("style", "fill", "stroke", "filter", "mask", "clip-path")
+_REFERRING_TAGS = (
+    "a|img|link|meta|base|area|frame|form|input|option|source|video|audio|track|embed|object"
+    "|use|image|feimage"
+)
+_REFERRING = (
+    rf"(?:{'|'.join(CSS_ATTRIBUTES)}){_EQUALS}[^>(]{{0,2000}}+\( | background | {_JUMPING}"
+    r"| data-[\w-]{0,30}?(?:src|bg|background|image|poster|thumb)"
+)
+
+
+@cache
+def _splitter() -> pcre2.Pattern:
+    """The same walk as _SKIM's, but it keeps everything: an href is group 3, and a tag group 5."""
+    return pcre2.compile(
+        rf"""({_run_without(_REFERRING_TAGS, _REFERRING)}) (?:
+            (<a{_NAME_ENDS} {_other_than(f"href[{_SPACE}/>=]|{_REFERRING}")} href {_EQUALS} ")
+                (?!javascript:) ([^"]*+) (" {_other_than(_REFERRING)} >)
+          | (<(?: script{_NAME_ENDS} {_OPEN} {_SCRIPT}
+                | {_raw_text("style")} | {_raw_text("iframe")}
+                | (?:{_REFERRING_TAGS}|script|iframe){_NAME_ENDS} {_REST} >
+                | (?!title|plaintext|{"|".join(_RAW)}) {_tag_with(_REFERRING)}
+            ))
+          | (<(?: {_raw_text("title")} | {_OTHER_TOKEN} ))
+        )?+""".encode(),
+        _FLAGS,
+    )
+
+
+_SPLIT_OUTPUT = b"$1${2:+$2\0=$3\0$4}${5:+\0$5\0}${6:+$6}"
+_TAG_NAME = re.compile(rf"<?(/?[^{_SPACE}/>]*)")
 _NEXT_ATTRIBUTE = re.compile(rf"{_GAP}({_NAME})(?:{_EQUALS}({_VALUE}))?")
 _ENTITY = re.compile(r"&(?:#[0-9]{1,32};?|#[xX][0-9A-Fa-f]{1,32};?|([0-9A-Za-z]+[;=]?))")
 _LONGEST_REMEMBERED = 300
 
 
 class Tag(NamedTuple):
+    """A start or end tag, with the character references in its attributes undone."""
+
     name: str
     """In lower case. An end tag's starts with "/"."""
     attributes: Mapping[str, str]
     text: str
-    """Of a title."""
+    """What follows it in a title, a script or a style."""
 
 
 def skim(html: bytes) -> Iterator[tuple[Tag, list[str]]]:
@@ -106,36 +163,70 @@ def skim(html: bytes) -> Iterator[tuple[Tag, list[str]]]:
 
     Those hrefs end at their fragment's "#". The first tag is a nameless one. `html` is UTF-8.
     """
+    for stretch in _substituted(_SKIM, _OUTPUT, html.replace(b"\r", b"\n")).split("\r"):
+        source, found, hrefs = stretch.partition("\0")
+        tag = _remembered_tag(source) if len(source) < _LONGEST_REMEMBERED else parse_tag(source)
+        yield tag, unescaped(hrefs).split("\0") if found else []
+
+
+def split_at_references(html: bytes) -> list[str]:
+    """The whole page in pieces, of which every second one may hold URLs. `html` is UTF-8.
+
+    Such a piece is a tag, with its text if it is a script or a style. For a plain `a` it is only
+    HREF and what stood between the href's double quotes.
+    """
+    return _substituted(_splitter(), _SPLIT_OUTPUT, html).split("\0")
+
+
+def _substituted(pattern: pcre2.Pattern, output: bytes, html: bytes) -> str:
     try:
-        kept = _SKIM.sub(_OUTPUT, html.replace(b"\0", "\ufffd".encode()).replace(b"\r", b"\n"))
+        result: bytes = pattern.sub(output, html.replace(b"\0", "\ufffd".encode()))
     except pcre2.LibraryError:
         raise FetchError(Error.TOO_LARGE, "a tag, comment or script is too intricate") from None
-    for stretch in kept.decode(errors="replace").split("\r"):
-        source, found, hrefs = stretch.partition("\0")
-        tag = _remembered_tag(source) if len(source) < _LONGEST_REMEMBERED else _tag(source)
-        yield tag, _unescaped(hrefs).split("\0") if found else []
+    return result.decode(errors="replace")
 
 
-def _tag(source: str) -> Tag:
+def parse_tag(source: str) -> Tag:
+    name, found = _name_and_attributes(source)
+    attributes: dict[str, str] = {}
+    for attribute in found:
+        value = attribute[2] or ""
+        value = value[1:-1] if value.startswith(('"', "'")) else value
+        attributes.setdefault(attribute[1].lower(), unescaped(value))
+    text = source[(found or [name])[-1].end() :].partition(">")[2]
+    tag = name[1].lower()
+    if tag == "title" and "&" in text:
+        text = _ENTITY.sub(lambda entity: unescape(entity[0]), text)
+    return Tag(tag, attributes, text)
+
+
+def with_attributes(source: str, values: Mapping[str, str | None]) -> str:
+    """The tag with new values for some of its attributes, and without those given as None."""
+    pieces, position = [], 0
+    for attribute in _name_and_attributes(source)[1]:
+        if (name := attribute[1].lower()) in values:
+            value = values[name]
+            pieces.append(source[position : attribute.start(1)])
+            pieces.append("" if value is None else f'{attribute[1]}="{escape(value)}"')
+            position = attribute.end()
+    return "".join([*pieces, source[position:]])
+
+
+def _name_and_attributes(source: str) -> tuple[re.Match[str], list[re.Match[str]]]:
     name = _TAG_NAME.match(source)
     assert name
-    attributes: dict[str, str] = {}
-    position = name.end()
+    attributes, position = [], name.end()
     while found := _NEXT_ATTRIBUTE.match(source, position):
-        value, position = found[2] or "", found.end()
-        value = value[1:-1] if value.startswith(('"', "'")) else value
-        attributes.setdefault(found[1].lower(), _unescaped(value))
-    text = source[position:].partition(">")[2]
-    if "&" in text:
-        text = _ENTITY.sub(lambda entity: unescape(entity[0]), text)
-    return Tag(name[0].lower(), attributes, text)
+        attributes.append(found)
+        position = found.end()
+    return name, attributes
 
 
 # A site's pages share most of their head.
-_remembered_tag = lru_cache(maxsize=1024)(_tag)
+_remembered_tag = lru_cache(maxsize=1024)(parse_tag)
 
 
-def _unescaped(value: str) -> str:
+def unescaped(value: str) -> str:
     """In an attribute, "&copy=1" and "&copyright" stay as they are."""
     return _ENTITY.sub(_character, value) if "&" in value else value
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawlproj.content.assets import page_assets, sheet_assets
+from crawlproj.content.assets import markup_assets
 from crawlproj.content.page import Page, directives, read_page
 
 
@@ -70,7 +70,7 @@ def test_a_meta_tag_may_address_the_crawler_by_name():
 
 
 def test_long_repetitive_attributes_are_read():
-    assert page_assets(b'<img srcset="' + b"," * 100_000 + b'1">') == ["1"]
+    assert markup_assets(b'<img srcset="' + b"," * 100_000 + b'1">')[0][0] == "1"
     assert "nofollow" in directives(["max-" * 100_000 + ", nofollow"], "crawlproj")
 
 
@@ -79,14 +79,34 @@ def test_one_plain_link_is_enough_for_credit():
     assert (page.links, page.uncredited) == (["1", "2", "2"], ["1"])
 
 
-def test_assets():
-    html = (
-        b'<link rel=stylesheet href=1><script src=2></script><img src="" srcset="3 1x, 4,4 2x, 5">'
-        b'<video poster=6></video><style>p{background:url(7)}</style><p style="a:url(8)"><a href=9>'
-    )
-    assert sorted(page_assets(html)) == ["1", "2", "3", "4,4", "5", "6", "7", "8"]
-    css = """@import "a.css"; @import url('b c.css'); p { x: URL( d.png ); y: url(#mask) }"""
-    assert sheet_assets(css) == ["a.css", "b c.css", "d.png"]
+@pytest.mark.parametrize(
+    ("html", "links"),
+    [
+        ('<link hreflang=de href=1 rel="Alternate"><link rel=alternate href=feed.xml>', "1"),
+        ('<a href="https://a.test/cdn-cgi/l/email-protection">x</a><a href=2>', "2"),
+    ],
+)
+def test_translations_are_links_and_a_mail_address_in_disguise_is_not(html, links):
+    assert read(html).links == links.split()
+
+
+@pytest.mark.parametrize(
+    ("html", "jumps"),
+    [
+        ("<option value=/a><option value='b/c.php?d=1'><option value=?p=2>", "/a b/c.php?d=1 ?p=2"),
+        ("<option value=1.5><option value=Europe/Oslo><option value=1/2/2020><option value=a>", ""),
+        ("""<tr onclick='window.location = "/a"'><td onclick="location.assign(`b`)">""", "/a b"),
+        ("""<a href=# onClick="window.open('/a', '_blank'); return false">""", "/a"),
+        ("""<a href="javascript:document.location.href=&quot;/a&quot;">""", "/a"),
+        ("<li data-href=/a><iframe data-src=/b></iframe><li data-href='/{{ id }}'>", "/a /b"),
+        ("""<p onclick="location = '/a/' + id"><p onclick="location = `/a/${id}`">""", ""),
+        ("""<p onclick="menu.open('/a'); location.hash = 'b'; location.href == '/c'">""", ""),
+        ("""<p onclick="if (confirm('Sure?')) location = '/delete'">""", ""),
+        ("""<!-- <p onclick="location = '/a'"> --><template><option value=/b></template>""", ""),
+    ],
+)
+def test_fixed_addresses_in_handlers_and_menus(html, jumps):
+    assert read(html).jumps == jumps.split()
 
 
 @pytest.mark.parametrize(
