@@ -7,9 +7,8 @@ from typing import IO
 
 import orjson
 
-from crawlproj.console import counted
 from crawlproj.errors import InputError
-from crawlproj.exports.spreadsheet import LONGEST_CELL, SpreadsheetExporter
+from crawlproj.exports.spreadsheet import SpreadsheetExporter
 from crawlproj.exports.task import Exported, ExportTask
 from crawlproj.items import RECORD_KEYS
 from crawlproj.store.files import ITEMS, PAGES
@@ -40,11 +39,6 @@ def export_csv(task: ExportTask) -> Exported:
                 done.written += 1
         finally:
             exporter.finish_exporting()
-    if exporter.cells_cut:
-        done.notes.append(
-            f"Cut {counted(exporter.cells_cut, 'cell')} to the {LONGEST_CELL:,} characters that a"
-            " spreadsheet can hold. jsonl has them whole."
-        )
     return done
 
 

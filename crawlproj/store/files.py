@@ -1,10 +1,12 @@
 """The append-only output files. Bytes past a file's committed length do not count."""
 
+import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import IO
 
 from crawlproj import __version__
 from crawlproj.errors import InputError, OutputError
@@ -15,6 +17,7 @@ PAGES = "pages.jsonl"
 ITEMS = "items.jsonl"
 WARC = "warc"
 _CHUNKS_AT_ONCE = 16
+_BLOCK = 1 << 20
 
 
 class Files:
@@ -145,6 +148,23 @@ def committed_lines(path: Path, length: int) -> Iterator[bytes]:
                 length -= len(line)
                 if length <= 0:
                     return
+
+
+def blocks(file: IO[bytes], start: int, end: int) -> Iterator[bytes]:
+    """A span of a file, without moving its position."""
+    for offset in range(start, end, _BLOCK):
+        yield os.pread(file.fileno(), min(_BLOCK, end - offset), offset)
+
+
+@contextmanager
+def locked(folder: Path, kind: int) -> Iterator[None]:
+    """Holds one of `flock`'s locks on a folder."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, kind)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def _write(file: int, data: bytes, offset: int) -> None:

@@ -37,6 +37,9 @@ class Label:
     """A PostgreSQL address without its password."""
     job: str = "crawl"
     feeds: dict[str, Any] = field(default_factory=dict)
+    """What format 1 wrote into feed files."""
+    feed_time: str = ""
+    """The value of `%(time)s` in a feed's name, which is the same in each run."""
 
 
 class JobFolder:

@@ -97,3 +97,13 @@ def test_a_feed_that_fails_at_the_end_gives_code_1_and_the_next_run_writes_it(
     feed.rmdir()
     assert crawl(site.url, "-O", feed).records == read_lines(feed)
     assert site.paths() == ["/"]
+
+
+def test_a_feed_moves_with_its_job(serve, crawl, tmp_path):
+    site = serve(tree(6))
+    crawl(site.url, "-o", "job/all.csv", "-o", "job/all.json", CLOSESPIDER_PAGECOUNT=3)
+    (tmp_path / "job").rename(moved := tmp_path / "moved")
+    records = crawl(site.url, "-o", "moved/all.csv", "-o", "moved/all.json", JOBDIR="moved").records
+    assert [row["url"] for row in read_csv(moved / "all.csv")] == [r["url"] for r in records]
+    assert json.loads((moved / "all.json").read_text()) == records
+    assert len(records) == 6
