@@ -7,8 +7,8 @@ that state a page's facts are compared exactly, and only the prose may differ a 
 import re
 from collections import Counter
 from functools import cached_property
-
-from xxhash import xxh3_64_intdigest
+from string import punctuation
+from zlib import crc32
 
 _OWN_SHARE, _OWN_WORDS = 0.15, 60
 """The most that a near duplicate may add to its original: a sentence or two, such as a credit."""
@@ -17,10 +17,17 @@ _MOST = 2 / 3
 # A link's address may hold a session, or differ only because it was relative.
 _LINK_ADDRESS = re.compile(r"\]\([^()\s]*+\)")
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.
-_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")
-_FIGURE_AND_UNIT = re.compile(r"\S?\d\S*+(?: \S++)?")
-_HEADING = re.compile(r"^#++ (.*)", re.MULTILINE)
-_TABLE_ROW_OR_LABEL = re.compile(r"^(?:\|.*|[^\t\n]*+\t.*|[^:\n]{1,40}+:.{1,40})$", re.MULTILINE)
+_UNSPACED = re.compile(r"[\u3000-\u9fff]")
+_PUNCTUATION = bytes.maketrans(punctuation.encode(), b" " * len(punctuation))
+_FIGURE_AND_UNIT = re.compile(r"\d\S*+(?: \S++)?")
+_HEADING = re.compile(r"\n#++ (.*)")
+_TABLE_ROW_OR_LABEL = re.compile(r"\n(\|.*|[^\t\n]*+\t.*|[^:\n]{1,40}+:.{1,40}+(?!.))")
+
+
+def _split(text: str) -> list[bytes]:
+    """Its words. Splitting bytes is ten times as fast as finding them with a pattern."""
+    spaced = text if text.isascii() else _UNSPACED.sub(r" \g<0> ", text)
+    return spaced.encode().translate(_PUNCTUATION).split()
 
 
 class PageText:
@@ -28,13 +35,15 @@ class PageText:
 
     def __init__(self, title: str, content: str) -> None:
         self._title = title.casefold()
-        self._text = _LINK_ADDRESS.sub("]", content).casefold()
+        self._text = "\n" + _LINK_ADDRESS.sub("]", content).casefold()
 
     @cached_property
     def facts(self) -> list[str]:
         """Its figures, headings, table rows and `Label: value` lines."""
+        whole = f" {self._title}{self._text}"
         return [
-            *_FIGURE_AND_UNIT.findall(f"{self._title}\n{self._text}"),
+            # The character before a figure may be its sign or its currency.
+            *(whole[found.start() - 1 : found.end()] for found in _FIGURE_AND_UNIT.finditer(whole)),
             *(self._headings or [self._title]),
             *_TABLE_ROW_OR_LABEL.findall(self._text),
         ]
@@ -42,30 +51,30 @@ class PageText:
     @cached_property
     def shingles(self) -> set[int]:
         """A hash of each run of three words. Unlike a string's, it is the same in every process."""
-        ids = [xxh3_64_intdigest(word.encode()) for word in self._words]
+        ids = list(map(crc32, self._words))
         return set(map(hash, zip(ids, ids[1:], ids[2:], strict=False))) or {hash(tuple(ids))}
 
     @cached_property
-    def _words(self) -> list[str]:
-        return _WORD.findall(self._text)
+    def _words(self) -> list[bytes]:
+        return _split(self._text)
 
     @cached_property
     def _headings(self) -> list[str]:
         return _HEADING.findall(self._text)
 
     @cached_property
-    def _title_words(self) -> set[str]:
-        return set(_WORD.findall(self._title))
+    def _title_words(self) -> set[bytes]:
+        return set(_split(self._title))
 
     def repeats(self, original: PageText) -> bool:
         """Whether it has no fact that `original` lacks, and hardly any prose."""
+        if not (Counter(self.facts) <= Counter(original.facts) and self._words):
+            return False
         shared = len(self.shingles & original.shingles)
         return (
-            bool(self._words)
-            and len(self.shingles) - shared <= min(_OWN_SHARE * len(self.shingles), _OWN_WORDS)
+            len(self.shingles) - shared <= min(_OWN_SHARE * len(self.shingles), _OWN_WORDS)
             # A post is no copy of a front page that shows it among others.
             and shared >= _MOST * len(original.shingles)
-            and Counter(self.facts) <= Counter(original.facts)
             # A word of the title that only this text has is what the page is about.
             and not self._title_words.intersection(self._words).difference(original._words)
         )
