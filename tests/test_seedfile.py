@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawlproj.config.seedfile import read_seed_file
+from crawlproj.config.seedfile import SeedFile
 from crawlproj.errors import InputError
 
 A, B = "https://example.org/a", "https://example.org/b"
@@ -23,7 +23,7 @@ def saved(tmp_path):
 
 def refusal(path):
     with pytest.raises(InputError) as caught:
-        list(read_seed_file(path))
+        list(SeedFile(path))
     message = str(caught.value)
     assert str(path) in message
     assert "\n" not in message
@@ -49,14 +49,14 @@ def refusal(path):
     ],
 )
 def test_lines_come_as_typed(saved, url):
-    assert list(read_seed_file(saved(f"{url}\n{url}\n"))) == [url, url]
-    assert list(read_seed_file(saved(f"{url}\n{A}\n"))) == [url, A]
+    assert list(SeedFile(saved(f"{url}\n{url}\n"))) == [url, url]
+    assert list(SeedFile(saved(f"{url}\n{A}\n"))) == [url, A]
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_blank_lines_comments_and_titles_are_counted(saved, newline):
     lines = ["\ufeffSites to crawl, 2024", "", '# a "comment', f" {A}\xa0", "\t", f"{B} # why"]
-    seeds = read_seed_file(saved(newline.join(lines)))
+    seeds = SeedFile(saved(newline.join(lines)))
     for _ in range(2):
         assert (list(seeds), seeds.passed_over) == ([A, B], 4)
 
@@ -79,7 +79,7 @@ def test_blank_lines_comments_and_titles_are_counted(saved, newline):
     ],
 )
 def test_the_url_column_of_a_table(saved, name, delimiter, table, passed_over):
-    seeds = read_seed_file(saved(table.replace("~", delimiter), name))
+    seeds = SeedFile(saved(table.replace("~", delimiter), name))
     assert (list(seeds), seeds.passed_over) == ([A, B], passed_over)
 
 
@@ -96,11 +96,11 @@ def test_the_url_column_of_a_table(saved, name, delimiter, table, passed_over):
     ],
 )
 def test_csv_files(saved, text, urls):
-    assert list(read_seed_file(saved(text, "seeds.csv"))) == urls
+    assert list(SeedFile(saved(text, "seeds.csv"))) == urls
 
 
 def test_other_columns_need_not_be_utf8(saved):
-    assert list(read_seed_file(saved(f"Café;{A}\n", "seeds.csv", "cp1252"))) == [A]
+    assert list(SeedFile(saved(f"Café;{A}\n", "seeds.csv", "cp1252"))) == [A]
 
 
 @pytest.mark.parametrize(
@@ -120,12 +120,13 @@ def test_urls_must_be_utf8(saved, text, encoding):
         (f"{A}\nftp://user:secret@example.org/\n", "line 2: this is not an http"),
         (f"{A}\n{A} {B}\n", "line 2: a space"),
         (f'name,url\n"One\nmore",{A}\nTwo,oops\n', "line 4: column 2 is not"),
+        (f"name,url\nOne,oops\nTwo,{B}\n", "line 2: column 2 is not"),
         (f"name,url\nOne,{A}\n{B}\n", "line 3: column 2 is not"),
         (f"name,url\nOne,{A}\nTwo,{B},c\n", "line 3: more cells"),
         (f'name,url\nOne,{A}\n"Two,{B}\nThree,{B}\n', "line 3: a quoted cell"),
-        (f"from,to\n{A},{B}\n", "line 1: columns 1 and 2"),
+        (f"from,to\n{A},{B}\n", "line 2: columns 1 and 2"),
         (f"{A}\n{B},x\n", "line 2: the comma"),
-        pytest.param(A * 100_000, "line 1: the line is too long", id="endless line"),
+        pytest.param(A * 100_000, "a cell is too long", id="endless line"),
         pytest.param(f"{A}\n" * 2000 + "oops\n", "line 2001", id="late bad row"),
     ],
 )
@@ -144,7 +145,7 @@ def test_memory_does_not_grow_with_the_file(saved):
     path = saved("".join(f"{A}/{'x' * 200}/{n}\n" for n in range(30_000)))
     tracemalloc.start()
     try:
-        assert sum(1 for _ in read_seed_file(path)) == 30_000
+        assert sum(1 for _ in SeedFile(path)) == 30_000
         assert tracemalloc.get_traced_memory()[1] < path.stat().st_size / 2
     finally:
         tracemalloc.stop()
@@ -165,4 +166,4 @@ def test_any_saved_table_round_trips(tmp_path_factory, rows, delimiter, quoting,
     with path.open("w", newline="", encoding="utf-8-sig") as file:
         writer = csv.writer(file, delimiter=delimiter, quoting=quoting)
         writer.writerows(row[::direction] for row in table)
-    assert list(read_seed_file(path)) == [url for _, url in table[1:]]
+    assert list(SeedFile(path)) == [url for _, url in table[1:]]

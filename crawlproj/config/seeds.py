@@ -39,9 +39,9 @@ class Seeds:
             _check_typed(text)
             yield parse_seed(text, "-a seed")
         if self._path:
-            from crawlproj.config.seedfile import read_seed_file
+            from crawlproj.config.seedfile import SeedFile
 
-            file = read_seed_file(self._path)
+            file = SeedFile(self._path)
             where = str(self._path)
             for text in file:
                 yield parse_seed(text, where)
