@@ -23,7 +23,7 @@ _FEW_BAD_BYTES = 3
 _ACCENT_IN_WORD = re.compile(rb"[A-Za-z][\xc0-\xfd]|[\xc0-\xfd][A-Za-z]|[\xc0\xe0\xe8] [a-z]")
 
 
-def choose_encoding(body: bytes, content_type: str) -> str:
+def choose_encoding(body: bytes, content_type: str, url: str | None = None) -> str:
     """The BOM's, the header's or the page's encoding, unless the bytes plainly contradict it."""
     if body.startswith(_BOM_BYTES):
         return _BOMS.get(body[:2], "utf-8")
@@ -40,7 +40,7 @@ def choose_encoding(body: bytes, content_type: str) -> str:
     # Text in another encoding is next to never valid UTF-8 by chance.
     if _is_utf8(body, expected=(header or _page_encoding(body)) == "utf-8"):
         return "utf-8"
-    return _choose_for_non_utf8(body, header)
+    return _choose_for_non_utf8(body, header, url)
 
 
 def decode(body: bytes, encoding: str) -> str:
@@ -102,7 +102,7 @@ def _is_utf8(body: bytes, *, expected: bool) -> bool:
     return True
 
 
-def _choose_for_non_utf8(body: bytes, header: str | None) -> str:
+def _choose_for_non_utf8(body: bytes, header: str | None, url: str | None) -> str:
     declared = [name for name in dict.fromkeys((header, _page_encoding(body))) if name]
     good, bad = charset_guess.count_characters(body, "utf-8")
     if good >= 4 * bad or ("utf-8" in declared and good >= bad):
@@ -120,7 +120,7 @@ def _choose_for_non_utf8(body: bytes, header: str | None) -> str:
         and (good or not _ACCENT_IN_WORD.search(sample))
     ):
         return "utf-8"
-    return charset_guess.guess(sample)
+    return charset_guess.guess(body, url)
 
 
 def _fits_legacy(body: bytes, encoding: str) -> bool:

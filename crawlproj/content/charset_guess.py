@@ -1,10 +1,11 @@
 """Judge from the bytes alone which legacy encoding a text is in.
 
-chardet is the better judge of a page of text. On a few words it is unsure, and Firefox's detector,
-which frostwork carries, does better.
+Firefox's detector, which frostwork carries and Scrapy uses, gives the answer. chardet knows more
+encodings and languages, and corrects it where the evidence is clear.
 """
 
 import re
+from typing import NamedTuple
 
 from frostwork import encoding as whatwg
 
@@ -28,20 +29,31 @@ _CANDIDATES = {
     "koi8-u": "koi8-u",
     "x-mac-cyrillic": "mac-cyrillic",
 }
+_LATIN = {"iso-8859-2", *(f"windows-{n}" for n in (1250, 1252, 1254, 1257, 1258))}
 _WHATWG_NAMES = {codec: name for name, codec in _CANDIDATES.items()}
 
 # chardet's confidence for a right answer on a page of text is mostly between 0.3 and 0.9.
 _UNSURE = 0.1
 _SURE = 0.3
+_CLEAR_LEAD = 0.06
 _ENOUGH_BYTES = 16
 
 _WINDOW = 256 * 1024
 _SAMPLE_SIZE = 8 * 1024
 _ASCII = bytes(range(128))
 _NON_ASCII = re.compile(rb"[\x80-\xff]")
+_LONG_ASCII = re.compile(rb"(?<![\0-\x7f])[\0-\x7f]{200,}")
 # No byte of a multi-byte character is one of these, so cutting at them splits none.
 _PHRASE = re.compile(rb'[^<>"\r\n]+')
-_PART_OF_WORD = re.compile(rb"[\x80-\xff][A-Za-z\x80-\xff]|[A-Za-z][\x80-\xff]")
+_WORD = re.compile(rb"[A-Za-z\x80-\x9f\xa1-\xff]{2,}")
+
+
+class _Opinion(NamedTuple):
+    """chardet's answer."""
+
+    encoding: str
+    confidence: float
+    language: str | None = None
 
 
 def count_characters(body: bytes, encoding: str) -> tuple[int, int]:
@@ -68,19 +80,34 @@ def text_sample(body: bytes) -> bytes:
     return bytes(sample)
 
 
-def guess(sample: bytes) -> str:
-    """The likeliest encoding of a text for which none is declared."""
-    if not _PART_OF_WORD.search(sample):
-        return _WESTERN  # Lone signs, such as £ and », say nothing about a language.
-    name, confidence = _ask_chardet(sample)
-    if confidence < _SURE and (damaged := _damaged_multi_byte(sample)):
+def guess(body: bytes, url: str | None = None) -> str:
+    """The likeliest encoding of a text for which none is declared. The URL's country is a hint."""
+    sample, window = text_sample(body), _window(_LONG_ASCII.sub(_both_ends, body))
+    firefox = _ask_firefox(window, url)
+    if firefox in _LATIN and _differs_only_outside_words(window, firefox):
+        firefox = _WESTERN  # Lone signs, such as £ and ¶, say nothing about a language.
+    other = _ask_chardet(sample)
+    if other.confidence < _SURE and (damaged := _damaged_multi_byte(sample)):
         return damaged
-    second_opinion = _ask_firefox(sample)
-    if second_opinion == _WESTERN:
-        convincing = confidence >= _SURE and _count_non_ascii(sample) >= _ENOUGH_BYTES
-    else:
-        convincing = confidence >= _UNSURE
-    return name if convincing else second_opinion
+    return other.encoding if _corrects(other, firefox, sample) else firefox
+
+
+def _differs_only_outside_words(text: bytes, encoding: str) -> bool:
+    words = b" ".join(_WORD.findall(text))
+    return whatwg.decode(words, encoding) == whatwg.decode(words, _WESTERN)
+
+
+def _corrects(other: _Opinion, firefox: str, sample: bytes) -> bool:
+    """chardet scores all of the text, so the words around a few foreign ones can mislead it."""
+    if firefox not in _CANDIDATES:
+        return True  # Such as ISO-8859-4, which is far more often a wrong guess than a right one.
+    if other.encoding == firefox or other.language == "en":
+        return False
+    if other.encoding in _LATIN and firefox not in _LATIN:
+        return False
+    if other.encoding not in _LATIN and _count_non_ascii(sample) < _ENOUGH_BYTES:
+        return False
+    return other.confidence - _ask_chardet(sample, firefox).confidence >= _CLEAR_LEAD
 
 
 def likelier(sample: bytes, header: str, page: str) -> str:
@@ -103,16 +130,21 @@ def overrule(sample: bytes, declared: str) -> str | None:
     suspected = _ask_firefox(sample[: sample.find(b"\n", 512) + 1] or sample)
     if _distance(sample, declared, suspected) < 0.6:
         return None
-    name, confidence = _ask_chardet(sample)
+    name, confidence, _ = _ask_chardet(sample)
     # One alphabet can pass for another: Greek capitals look like Russian in KOI8-R.
     needed = _UNSURE if declared == _WESTERN or {name, declared} & _MULTI_BYTE.keys() else _SURE
     if confidence < needed or _distance(sample, name, suspected) > 0.1:
         return None
-    return name if confidence > 2 * _ask_chardet(sample, declared)[1] else None
+    return name if confidence > 2 * _ask_chardet(sample, declared).confidence else None
 
 
 def _window(body: bytes) -> bytes:
     return body if len(body) <= _WINDOW else _from_first_non_ascii(body, _WINDOW)
+
+
+def _both_ends(run: re.Match[bytes]) -> bytes:
+    """ASCII far from other bytes is no evidence, and would crowd them out of the window."""
+    return run[0][:100] + run[0][-100:]
 
 
 def _from_first_non_ascii(data: bytes, size: int) -> bytes:
@@ -145,20 +177,20 @@ def _damaged_multi_byte(sample: bytes) -> str | None:
         good, bad = count_characters(sample, name)
         if 0 < bad * 20 <= good:
             mended = whatwg.decode(sample, name).replace("\ufffd", "").encode(codec, "ignore")
-            if _ask_chardet(mended)[0] == name == _ask_firefox(mended):
+            if _ask_chardet(mended).encoding == name == _ask_firefox(mended):
                 return name
     return None
 
 
-def _ask_firefox(sample: bytes) -> str:
-    return whatwg.autodetect_encoding(sample).lower()
+def _ask_firefox(sample: bytes, url: str | None = None) -> str:
+    return whatwg.autodetect_encoding(sample, url=url).lower()
 
 
-def _ask_chardet(sample: bytes, only: str | None = None) -> tuple[str, float]:
+def _ask_chardet(sample: bytes, only: str | None = None) -> _Opinion:
     import chardet  # Its models take time and memory to load, and most crawls never need them.
 
     if only is not None and only not in _CANDIDATES:
-        return only, 0.0
+        return _Opinion(only, 0.0)
     found = chardet.detect(
         sample,
         include_encodings=[_CANDIDATES[only]] if only else list(_CANDIDATES.values()),
@@ -167,4 +199,4 @@ def _ask_chardet(sample: bytes, only: str | None = None) -> tuple[str, float]:
         empty_input_encoding=None,
     )
     name = _WHATWG_NAMES.get(found["encoding"] or "")
-    return (name, found["confidence"]) if name else (_WESTERN, 0.0)
+    return _Opinion(name, found["confidence"], found["language"]) if name else _Opinion(_WESTERN, 0)

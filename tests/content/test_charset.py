@@ -202,6 +202,35 @@ def test_no_western_page_is_misread_that_scrapy_reads_right():
     assert misread == []
 
 
+@pytest.mark.parametrize(
+    ("words", "encoding"),
+    [
+        ("добро пожаловать", "windows-1251"),
+        ("Неверный тип", "ibm866"),
+        ("ευχαριστώ πολύ", "iso-8859-7"),
+        ("ברוכים הבאים", "windows-1255"),
+        ("ありがとう", "shift_jis"),
+        ("감사합니다", "euc-kr"),
+        ("謝謝大家", "big5"),
+        ("źdźbło i żółć", "iso-8859-2"),
+    ],
+)
+def test_a_few_foreign_words_in_english_prose(words, encoding):
+    prose = "The letter was found in the attic, among other papers of the family. " * 5
+    assert words in read(page(f"{prose}It says {words} at the end. {prose}", encoding))
+
+
+def test_a_sign_outside_words_does_not_make_a_page_eastern():
+    text = "<a>\xa0Français\xa0</a>" + "<h2>Options <a>¶</a></h2><p>They are listed here." * 9
+    assert choose_encoding(page(text, "windows-1252"), "") == "windows-1252"
+
+
+def test_the_hosts_country_settles_what_the_bytes_leave_open():
+    body = page("Nová cena: 50 Kč", "windows-1250")
+    chosen = [choose_encoding(body, "", f"https://shop.{country}/") for country in ("cz", "fr")]
+    assert [decode(b"K\xe8", encoding) for encoding in chosen] == ["Kč", "Kè"]
+
+
 def test_public_documents_without_their_declarations():
     documents = rows("charsets.jsonl")
     misread = []
