@@ -13,8 +13,10 @@ from crawlproj.errors import Error, FetchError
 from crawlproj.net.addresses import AddressGuard
 from crawlproj.net.connection import Connection
 from crawlproj.net.resolver import Resolver
-from crawlproj.net.tls import Tls
+from crawlproj.net.tls import HandshakeFailed, Tls
 from crawlproj.net.tunnels import Proxy, open_http_tunnel, open_socks_tunnel
+
+_REMEMBERED_HOSTS = 10_000
 
 
 class Stage(StrEnum):
@@ -52,6 +54,7 @@ class Dialer:
         self._guard = guard
         self._resolver = resolver
         self._tls = tls
+        self._need_all_groups: set[str] = set()
 
     async def open(
         self, authority: str, secure: bool, proxy: Proxy | None, progress: Progress
@@ -65,10 +68,20 @@ class Dialer:
         else:
             self._guard.check_behind_proxy(host)
             connection = await self._through(proxy, host, port, secure, progress)
-        if secure:
-            progress.stage = Stage.HANDSHAKE
-            return await self._tls.start(connection, host, direct=proxy is None)
-        return connection
+        if not secure:
+            return connection
+        progress.stage = Stage.HANDSHAKE
+        all_groups = authority in self._need_all_groups
+        try:
+            return await self._tls.start(connection, host, direct=not proxy, all_groups=all_groups)
+        except HandshakeFailed:
+            if all_groups:
+                raise
+        # The server may lack the one key exchange that we offered. It has seen no request yet.
+        if len(self._need_all_groups) >= _REMEMBERED_HOSTS:
+            self._need_all_groups.clear()
+        self._need_all_groups.add(authority)
+        return await self.open(authority, secure, proxy, progress)
 
     async def is_alive(self, proxy: Proxy, timeout: float) -> bool:
         """Whether the proxy answers a question that involves no site.
@@ -124,7 +137,7 @@ class Dialer:
         try:
             connection = await self._connect(await self._resolver.resolve(proxy.host), proxy.port)
             if proxy.scheme == "https":
-                return await self._tls.start(connection, proxy.host, direct=False)
+                return await self._tls.start(connection, proxy.host, direct=False, all_groups=True)
         except FetchError as error:
             raise proxy.failure(str(error)) from None
         return connection

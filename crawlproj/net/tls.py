@@ -32,6 +32,10 @@ class NoTls(FetchError):
         super().__init__(Error.TLS, "the server does not speak TLS")
 
 
+class HandshakeFailed(FetchError):
+    """The server speaks TLS or hung up, and its certificate is not the cause."""
+
+
 class UnknownIssuer(FetchError):
     """The certificates that the server sent do not reach a trusted root. `chain` has their DER."""
 
@@ -68,11 +72,17 @@ class Tls:
 
     def __init__(self, verify_certificates: bool) -> None:
         self._verify_certificates = verify_certificates
-        self._contexts: dict[tuple[bool, bool], _Context] = {}
+        self._contexts: dict[tuple[bool, bool, bool], _Context] = {}
         self._intermediates: set[bytes] = set()
 
-    async def start(self, plain: Connection, host: str, *, direct: bool) -> Connection:
-        """The secure connection that takes the plain one's place. A failure closes both."""
+    async def start(
+        self, plain: Connection, host: str, *, direct: bool, all_groups: bool
+    ) -> Connection:
+        """The secure connection that takes the plain one's place. A failure closes both.
+
+        Without `all_groups` the key exchange is P-256 alone, which TLS 1.3 requires of every
+        server. OpenSSL's own list begins with a post-quantum key, and takes three times the CPU.
+        """
         if plain.transport is None or not plain.is_connected():
             raise FetchError(Error.CONNECT, "the connection closed before the TLS handshake")
         name = host.strip("[]").removesuffix(".")
@@ -84,7 +94,7 @@ class Tls:
             transport = await asyncio.get_running_loop().start_tls(
                 plain.transport,
                 connection,
-                self._context(we_check_name, direct),
+                self._context(we_check_name, direct, all_groups),
                 server_hostname=name,
                 ssl_handshake_timeout=_NO_HANDSHAKE_TIMEOUT,
             )
@@ -94,7 +104,7 @@ class Tls:
             if transport is None:
                 plain.abort()
         if transport is None:
-            raise FetchError(Error.CONNECT, "the connection closed during the TLS handshake")
+            raise HandshakeFailed(Error.CONNECT, "the connection closed during the TLS handshake")
         connection.connection_made(transport)
         connection.address, connection.tls = plain.address, transport.get_extra_info("ssl_object")
         if we_check_name and not _covers(transport.get_extra_info("peercert"), name):
@@ -117,14 +127,16 @@ class Tls:
             for context in self._contexts.values():
                 context.load_verify_locations(cadata=certificate)
 
-    def _context(self, we_check_name: bool, direct: bool) -> _Context:
+    def _context(self, we_check_name: bool, direct: bool, all_groups: bool) -> _Context:
         # Proxied connections have their own, as a resumed session would tell the site who calls.
-        key = (we_check_name, direct)
+        key = (we_check_name, direct, all_groups)
         if key not in self._contexts:
             context = self._contexts[key] = _Context(ssl.PROTOCOL_TLS_CLIENT)
             context.sessions = OrderedDict()
             context.set_alpn_protocols(["http/1.1"])
             context.set_ciphers(_CIPHERS)
+            if not all_groups:
+                context.set_ecdh_curve("prime256v1")
             # Browsers still talk to servers that predate secure renegotiation (RFC 5746).
             context.options |= ssl.OP_LEGACY_SERVER_CONNECT
             context.check_hostname = self._verify_certificates and not we_check_name
@@ -153,7 +165,7 @@ def _handshake_failure(error: OSError | ValueError) -> FetchError:
         if error.reason in _NOT_TLS:
             return NoTls()
         reason = (error.reason or "no reason given").lower().replace("_", " ")
-        return FetchError(Error.TLS, f"the TLS handshake failed: {reason}")
+        return HandshakeFailed(Error.TLS, f"the TLS handshake failed: {reason}")
     if isinstance(error, ValueError):
         return FetchError(Error.TLS, "the host's name cannot be used with TLS")
-    return FetchError(Error.CONNECT, "the connection closed during the TLS handshake")
+    return HandshakeFailed(Error.CONNECT, "the connection closed during the TLS handshake")

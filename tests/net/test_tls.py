@@ -48,6 +48,18 @@ async def test_a_server_with_one_old_cipher(cipher, monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+@pytest.mark.parametrize("group", ["X25519", "secp384r1"])
+@on_uvloop
+async def test_a_server_with_one_key_exchange(group, version, monkeypatch, tmp_path):
+    tls = trusted_tls(monkeypatch, tmp_path, key_type=trustme.KeyType.RSA)
+    tls.maximum_version = version
+    tls.set_ecdh_curve(group)
+    async with serving(OK, tls=tls) as site:
+        assert (await fetch(site.url)).body == b"hi"
+    assert len(site.requests) == 1
+
+
+@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
 @on_uvloop
 async def test_sessions_are_resumed_but_never_through_a_proxy(version, monkeypatch, tmp_path):
     async def say_whether_resumed(reader, writer):
