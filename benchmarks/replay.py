@@ -11,6 +11,7 @@ from crawlproj.frontier.robots_cache import RobotsCache
 from crawlproj.frontier.seen import SeenCache
 from crawlproj.items import RECORD_KEYS
 from crawlproj.model import KEY_SIZE, Link, Outcome
+from crawlproj.store.clock import job_time
 from crawlproj.store.files import PAGES, Files, committed_lines
 from crawlproj.store.leases import Clock
 from crawlproj.store.plan import Limits, Plan
@@ -49,10 +50,11 @@ def seed_link(url):
 
 
 class _ExactClock(Clock):
-    """The workers and the database read the same made-up time."""
+    """The workers' own clocks show the made-up time."""
 
-    def __init__(self, db):
-        self._before = self._after = self.now = db.now()
+    def __init__(self, db, job):
+        self.now = job_time(db, job)
+        self._before = self._after = db.uptime()
 
 
 class Replay:
@@ -63,6 +65,8 @@ class Replay:
         self._connect = connect or (lambda: Sqlite(folder / "store.sqlite"))
         self._connections = []
         self.now = 1000.0
+        self.wall_error = 0.0
+        """How far the database's wall clock is ahead of `now`."""
         self.requests = []
         """The time and URL of each, as the sites would log them."""
         self.db = self.connect()
@@ -70,7 +74,7 @@ class Replay:
 
     def connect(self):
         db = self._connect()
-        db.now = lambda: self.now
+        db.now, db.uptime = lambda: self.now + self.wall_error, lambda: self.now
         self._connections.append(db)
         return db
 

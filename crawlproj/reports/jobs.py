@@ -4,13 +4,14 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import orjson
 
 from crawlproj.config.arguments import user_path
 from crawlproj.errors import InputError
 from crawlproj.store import queries
+from crawlproj.store.clock import job_time
 from crawlproj.store.database import StoreUnavailable
 from crawlproj.store.files import PAGES
 from crawlproj.store.folder import AT_LIMIT, FINISHED, UNREACHED
@@ -18,7 +19,6 @@ from crawlproj.store.leases import LEASE_SECONDS
 from crawlproj.store.reader import JobReader
 
 Record = dict[str, Any]
-T = TypeVar("T")
 
 STATES = {
     "running": "still running",
@@ -56,7 +56,7 @@ def _damaged(folder: Path) -> InputError:
 
 def state_of(reader: JobReader) -> str:
     """One of STATES. Trying the folder's lock instead could turn away a crawl that is starting."""
-    job, alive_since = reader.job, reader.db.now() - LEASE_SECONDS
+    job, alive_since = reader.job, job_time(reader.db, reader.job) - LEASE_SECONDS
     if any(heard_at > alive_since for _, heard_at in job.workers.values()):
         return "running"
     if ending := reader.folder.label.ending:
@@ -87,7 +87,7 @@ def is_good(record: Record) -> bool:
     return 200 <= (record["status"] or 0) < 300
 
 
-class Memo(dict[str, T]):
+class Memo[T](dict[str, T]):
     """A function of a link at the price of a dict look-up, since most links come up often."""
 
     def __init__(self, function: Callable[[str], T], spare: int = 0) -> None:

@@ -8,6 +8,7 @@ Queries are written once, with `?` for parameters and these words for the rest:
 """
 
 import re
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -15,6 +16,9 @@ from typing import Any
 
 ROWS = re.compile(r"ROWS\(([^)]*)\)")
 AMONG = re.compile(r"AMONG\[(.*?)\]", re.DOTALL)
+
+# Where there is no such clock, the monotonic one counts the time asleep.
+_SINCE_BOOT = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 
 Rows = Sequence[Sequence[Any]]
 
@@ -28,6 +32,8 @@ class LeaseLost(Exception):
 
 
 class Database(ABC):
+    """One connection to the database that holds a crawl's state."""
+
     holds_records: bool
     """The records are kept in it, and the job folder has only a copy."""
 
@@ -49,7 +55,11 @@ class Database(ABC):
 
     @abstractmethod
     def now(self) -> float:
-        """Seconds since the epoch, on the clock that all workers share."""
+        """Seconds since the epoch, on the wall clock that all workers share. See `job_time`."""
+
+    def uptime(self) -> float:
+        """Seconds on a clock of this machine that never jumps, and goes on while it sleeps."""
+        return time.clock_gettime(_SINCE_BOOT)
 
     @abstractmethod
     def has_tables(self) -> bool: ...

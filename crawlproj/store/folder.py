@@ -23,6 +23,8 @@ _STATE = "state"
 
 @dataclass
 class Label:
+    """The content of state/job.json: what must be known before the store is opened."""
+
     format: int = FORMAT
     owner: str = field(default_factory=lambda: secrets.token_hex(8))
     """Names the folder in its workers' leases."""
@@ -43,6 +45,8 @@ class Label:
 
 
 class JobFolder:
+    """The folder of one crawl on this machine, which one command at a time may write to."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._label_path = path / _STATE / "job.json"
@@ -82,6 +86,11 @@ class JobFolder:
         except BlockingIOError:
             self.unlock()
             raise InputError(f"another crawl is running in {self.path}") from None
+        except OSError as error:
+            self.unlock()
+            raise InputError(
+                f"cannot lock {self.path} ({error.strerror}). Use a JOBDIR on a local disk."
+            ) from None
         self.label = self._read_label() or self.label
 
     def unlock(self) -> None:

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import orjson
 
 from crawlproj.model import HostInfo, SlotInfo, SlotState
+from crawlproj.store.clock import job_time
 from crawlproj.store.database import Database
-from crawlproj.store.schema import QUEUED, to_json
+from crawlproj.store.schema import QUEUED, JobState, to_json
 from crawlproj.store.urls import Urls
 
 LEASE_SECONDS = 15.0
@@ -16,11 +17,11 @@ _NEVER = 1e18
 
 
 class Clock:
-    """Converts between the database's time and this worker's, erring late either way."""
+    """Converts between the job's time and this worker's, erring late either way."""
 
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Database, job: JobState) -> None:
         self._before = time.monotonic()
-        self.now = db.now()
+        self.now = job_time(db, job)
         self._after = time.monotonic()
 
     def shared(self, moment: float) -> float:
@@ -32,6 +33,8 @@ class Clock:
 
 @dataclass(slots=True)
 class SlotRow:
+    """A row of the `slots` table."""
+
     name: str
     worker: int | None = None
     shared: int = 0

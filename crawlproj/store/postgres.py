@@ -1,6 +1,7 @@
 """The store on a PostgreSQL server, in a schema of its own for each crawl."""
 
 import re
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -31,16 +32,18 @@ _WRITER_SESSION = {
 _PASSING_TROUBLES = ("08", "53300", "55P03", "57P", "25P03")
 # Only the wait for the crawl's lock has a time limit.
 _LOCK = "SELECT pg_advisory_xact_lock(%s), set_config('lock_timeout', '0', true)"
-# The server's own idle timeout misses a client that went silent in the middle of a statement.
-_CUT_OFF_STALLED = (
-    "SELECT pg_terminate_backend(a.pid) FROM pg_locks l JOIN pg_stat_activity a ON a.pid = l.pid"
+# The lock's holder and the start of its silence, if the server is waiting to hear from it.
+_SILENT_HOLDER = (
+    "SELECT a.pid, a.state_change FROM pg_locks l JOIN pg_stat_activity a ON a.pid = l.pid"
     " WHERE l.locktype = 'advisory' AND l.granted AND l.classid = 0 AND l.objid::bigint = ?"
     " AND a.datname = current_database() AND a.usename = current_user"
-    " AND a.wait_event_type = 'Client' AND a.state_change < now() - ? * interval '1 second'"
+    " AND a.wait_event_type = 'Client'"
 )
 
 
 class Postgres(Database):
+    """A connection to one crawl's schema. Writers take turns under an advisory lock."""
+
     holds_records = True
 
     def __init__(self, url: str, job: str, *, read_only: bool = False) -> None:
@@ -85,6 +88,8 @@ class Postgres(Database):
 
     @contextmanager
     def writing(self) -> Iterator[None]:
+        holder: list[Any] = []
+        seen_at = 0.0
         with _our_errors():
             while True:
                 # `run` raises only our own errors, so this one comes from the wait for the lock.
@@ -92,7 +97,12 @@ class Postgres(Database):
                     self._connection.execute(_LOCK, [self._lock])
                     yield
                     return
-                self.run(_CUT_OFF_STALLED, self._lock, STALL_SECONDS)
+                # The server's idle timeout misses a client that went silent within a statement.
+                # We time the silence ourselves, since the server's clock may jump.
+                if (silent := self.run(_SILENT_HOLDER, self._lock)) != holder:
+                    holder, seen_at = silent, time.monotonic()
+                elif holder and time.monotonic() > seen_at + STALL_SECONDS:
+                    self.run("SELECT pg_terminate_backend(?::int)", holder[0][0])
 
     @contextmanager
     def reading(self) -> Iterator[None]:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from crawlproj.store.clock import job_time
 from crawlproj.store.database import Database
 from crawlproj.store.schema import DONE, JobState, load_job
 from crawlproj.store.urls import halves
@@ -98,8 +99,9 @@ def count_urls(db: Database, oldest: str) -> list[tuple[str, int, int, str | Non
 
 def waiting_hosts(db: Database, only: str | None = None) -> dict[str, str]:
     """Why each host with queued URLs is being left alone, if it is; the fullest first."""
-    now, troubles = db.now(), {}
-    slot = "gate" if load_job(db).format == 1 else "slot"
+    job = load_job(db)
+    now, troubles = job_time(db, job), {}
+    slot = "gate" if job.format == 1 else "slot"
     for name, state, ready_at, delay in db.run(
         "SELECT h.name, h.state, g.ready_at, g.delay FROM hosts h"
         f" LEFT JOIN {slot}s g ON g.name = h.{slot} WHERE h.waiting + h.claimed > 0"

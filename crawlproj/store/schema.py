@@ -103,6 +103,10 @@ class JobState:
     tokens: int = 0
     workers: dict[str, tuple[str, float]] = field(default_factory=dict)
     """For each worker's token, its folder and when it was last heard from."""
+    clock_offset: float = 0.0
+    """The job's time less the database's wall clock."""
+    clock_readings: dict[str, tuple[float, float, float]] = field(default_factory=dict)
+    """For each machine, a recent job time, and its uptime just before and just after that."""
     witness: str | None = None
     moves: int = 0
     moves_judged: int = 0

@@ -10,6 +10,7 @@ from typing import Any
 from crawlproj.errors import InputError
 from crawlproj.model import Link
 from crawlproj.store.budgets import settle_budgets
+from crawlproj.store.clock import job_time
 from crawlproj.store.database import Database
 from crawlproj.store.files import Files
 from crawlproj.store.intake import Offer, rejudge, take_offers
@@ -30,7 +31,7 @@ def open_crawl(db: Database, plan: Plan, *, owner: str, fresh: JobState) -> JobS
             create_tables(db)
         migrate(db)
     with transaction(db, plan) as urls:
-        now = db.now()
+        now = job_time(db, urls.job)
         _dismiss_dead(urls, owner)
         if not (urls.job["reached"] or urls.job.workers):
             _start_afresh(urls, fresh)
@@ -50,7 +51,7 @@ def close_crawl(db: Database, plan: Plan, folder: Path, *, owner: str) -> None:
 
 
 def _dismiss_dead(urls: Urls, owner: str) -> None:
-    now, is_local = urls.db.now(), not urls.db.holds_records
+    now, is_local = job_time(urls.db, urls.job), not urls.db.holds_records
     for token, (holder, heard_at) in list(urls.job.workers.items()):
         if is_local or holder.startswith(f"{owner}/") or heard_at < now - LEASE_SECONDS:
             dismiss(urls, int(token), now)
@@ -61,7 +62,8 @@ def _start_afresh(urls: Urls, fresh: JobState) -> None:
     """A run that reached no seed leaves nothing final, only the pauses that sites asked for."""
     for table in PROGRESS_TABLES:
         urls.db.run(f"DELETE FROM {table}")
-    urls.job = replace(fresh, id=secrets.token_hex(8), tokens=urls.job.tokens)
+    kept = {name: getattr(urls.job, name) for name in ("tokens", "clock_offset", "clock_readings")}
+    urls.job = replace(fresh, id=secrets.token_hex(8), **kept)
 
 
 def _check_identity(stored: dict[str, str], given: dict[str, str]) -> None:
@@ -109,7 +111,7 @@ def add_seeds(db: Database, plan: Plan, seeds: Iterable[Link], mark: str) -> Non
             offers: list[Offer] = [(link, 0, None) for link in islice(links, _SEEDS_AT_ONCE)]
             take_offers(urls, offers)
             # Long seeding is a sign of life, or a machine that joins would start afresh.
-            now = db.now()
+            now = job_time(db, urls.job)
             urls.job.workers = {key: (owner, now) for key, (owner, _) in urls.job.workers.items()}
             if len(offers) < _SEEDS_AT_ONCE:
                 urls.job.seeded = mark

@@ -1,6 +1,8 @@
 """The store in a file of the job folder."""
 
+import os
 import re
+import shutil
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -8,6 +10,7 @@ from contextlib import closing, contextmanager, suppress
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from threading import Thread
 from typing import Any
 
@@ -15,10 +18,13 @@ import orjson
 
 from crawlproj.errors import InputError, OutputError
 from crawlproj.store.database import AMONG, ROWS, Database, Rows, columns_of
+from crawlproj.store.mounts import network_file_system
 
 _MOST_ROWS = 256
 _CHANGES_PER_CHECKPOINT = 10_000
-_RESTART_PATIENCE = 1.0
+_CHECKPOINT_PATIENCE = 1.0
+# In older releases a checkpoint that races with a commit can lose data: the "WAL-reset bug".
+_MAY_CHECKPOINT_DURING_WRITES = sqlite3.sqlite_version_info >= (3, 51, 3)
 _SHORTEST_LOG, _LONGEST_LOG = 32 << 20, 512 << 20
 _LOCK_POLL = 0.002
 
@@ -27,19 +33,18 @@ sqlite3.register_adapter(type(None), dict[None, None]().get)
 
 
 class Sqlite(Database):
+    """A connection to the store's file, which is in WAL mode so that readers block no writer."""
+
     holds_records = False
 
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
         self._path = path
+        self._copy: TemporaryDirectory[str] | None = None
         self._checkpointer: Thread | None = None
         self._checkpointed = self._longest_log = 0
-        uri = path.absolute().as_uri()
-        if read_only:
-            # Even a reader would leave log files beside a database that was closed cleanly.
-            uri += "?mode=ro" if Path(f"{path}-wal").exists() else "?immutable=1"
         try:
             self._connection = sqlite3.connect(
-                uri,
+                self._uri_to_read() if read_only else self._uri_to_write(),
                 uri=True,
                 timeout=60,
                 isolation_level=None,
@@ -47,18 +52,55 @@ class Sqlite(Database):
                 cached_statements=256,
             )
             self._fit_to_size()
-            if not read_only:
-                self._connection.execute("PRAGMA temp_store = MEMORY")
-                self._connection.execute("PRAGMA journal_mode = WAL")
-                # A form's password must not linger in the file's free space.
-                self._connection.execute("PRAGMA secure_delete = ON")
-                # A power cut may undo the last commits, whole. Those pages are fetched again.
-                self._connection.execute("PRAGMA synchronous = NORMAL")
-                self._connection.execute("PRAGMA wal_autocheckpoint = 0")
-                self._connection.execute("PRAGMA busy_timeout = 0")
-        except sqlite3.Error as error:
+            if read_only:
+                self._connection.execute("PRAGMA query_only = ON")
+            else:
+                self._prepare_to_write()
+        except (sqlite3.Error, OSError) as error:
             problem = InputError if read_only else OutputError
             raise problem(f"cannot open {path}: {error}") from None
+
+    def _uri_to_write(self) -> str:
+        if kind := network_file_system(self._path.parent):
+            raise self._unfit(f"is on a network file system ({kind})")
+        return self._path.absolute().as_uri()
+
+    def _prepare_to_write(self) -> None:
+        execute = self._connection.execute
+        # SQLite keeps the old mode, with no error, where it cannot share memory through a file.
+        if execute("PRAGMA journal_mode = WAL").fetchone()[0] != "wal":
+            raise self._unfit("is on a file system that cannot map a file into memory")
+        execute("PRAGMA temp_store = MEMORY")
+        # A form's password must not linger in the file's free space.
+        execute("PRAGMA secure_delete = ON")
+        # A power cut may undo the last commits, whole. Those pages are fetched again.
+        execute("PRAGMA synchronous = NORMAL")
+        execute("PRAGMA wal_autocheckpoint = 0")
+        execute("PRAGMA busy_timeout = 0")
+
+    def _unfit(self, fault: str) -> InputError:
+        return InputError(
+            f"{self._path} {fault}, where SQLite could damage it."
+            " Use a JOBDIR on a local disk, or -a store=postgresql://..."
+        )
+
+    def _uri_to_read(self) -> str:
+        """A reader takes part in the locking, since a crawl may resume at any moment."""
+        path, log = self._path.absolute(), Path(f"{self._path}-wal")
+        if not network_file_system(path):
+            if log.exists() and Path(f"{path}-shm").exists():
+                return f"{path.as_uri()}?mode=ro"
+            if os.access(path, os.W_OK) and os.access(path.parent, os.W_OK):
+                # With mode=ro, it could not remove the log files that it has to make.
+                return f"{path.as_uri()}?mode=rw"
+        # We cannot share locks with a writer here, so we read a copy.
+        self._copy = TemporaryDirectory(prefix="crawlproj-")
+        versions = _versions(path, log)
+        for file in versions:
+            shutil.copyfile(file, Path(self._copy.name, file.name))
+        if versions != _versions(path, log):
+            raise InputError(f"{path} is being written, and cannot be read from here meanwhile")
+        return f"{Path(self._copy.name, path.name).as_uri()}?mode=rw"
 
     def run(self, sql: str, *parameters: Any, rows: Rows | None = None) -> list[Any]:
         execute = self._connection.execute
@@ -98,23 +140,29 @@ class Sqlite(Database):
             return
         self._checkpointed = changes
         if Path(f"{self._path}-wal").stat().st_size > self._longest_log:
-            # The log starts over only after a copy that no commit overtakes, so all must wait.
-            give_up_at = time.monotonic() + _RESTART_PATIENCE
-            while not self._checkpoint("RESTART") and time.monotonic() < give_up_at:
-                time.sleep(_LOCK_POLL)
+            self._checkpoint_alone()
             self._fit_to_size()
-        else:
-            self._checkpointer = Thread(target=self._checkpoint, args=["PASSIVE"], daemon=True)
+        elif _MAY_CHECKPOINT_DURING_WRITES:
+            self._checkpointer = Thread(target=self._checkpoint, daemon=True)
             self._checkpointer.start()
 
-    def _checkpoint(self, mode: str) -> bool:
-        """False if another connection was in the way."""
+    def _checkpoint_alone(self) -> None:
+        """The log starts over only after a copy that no commit overtakes, so all must wait."""
+        self._lock()
+        with self._connection:
+            give_up_at = time.monotonic() + _CHECKPOINT_PATIENCE
+            while not self._checkpoint() and time.monotonic() < give_up_at:
+                time.sleep(_LOCK_POLL)
+
+    def _checkpoint(self) -> bool:
+        """False if another connection kept it from copying the whole log."""
         # A fault that lasts is met, and reported, by a commit.
         with (
             suppress(sqlite3.Error),
-            closing(sqlite3.connect(self._path, timeout=_RESTART_PATIENCE)) as connection,
+            closing(sqlite3.connect(self._path, timeout=_CHECKPOINT_PATIENCE)) as connection,
         ):
-            return not connection.execute(f"PRAGMA wal_checkpoint({mode})").fetchone()[0]
+            busy, frames, copied = connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
+            return bool(not busy and copied == frames)
         return True
 
     def _fit_to_size(self) -> None:
@@ -151,6 +199,12 @@ class Sqlite(Database):
         if self._checkpointer:
             self._checkpointer.join()
         self._connection.close()
+        if self._copy:
+            self._copy.cleanup()
+
+
+def _versions(*paths: Path) -> dict[Path, tuple[int, int]]:
+    return {path: (path.stat().st_size, path.stat().st_mtime_ns) for path in paths if path.exists()}
 
 
 @lru_cache(maxsize=128)

@@ -15,7 +15,7 @@ from crawlproj.store.files import Files
 from crawlproj.store.intake import rejudge, spread_depths, take_offers
 from crawlproj.store.leases import LEASE_SECONDS, Clock, Leases, dismiss, save_hosts
 from crawlproj.store.plan import Plan
-from crawlproj.store.schema import QUEUED, load_job, save_job
+from crawlproj.store.schema import QUEUED, JobState, load_job, save_job
 from crawlproj.store.urls import Urls, halves
 from crawlproj.store.visits import write_visits
 
@@ -46,7 +46,7 @@ class Store:
         *,
         owner: str = "",
         warc_size: int = 1 << 30,
-        clock: Callable[[Database], Clock] = Clock,
+        clock: Callable[[Database, JobState], Clock] = Clock,
     ) -> None:
         self._db, self._plan, self._owner, self._clock = db, plan, owner, clock
         self._files = Files(folder, db, warc_size)
@@ -62,7 +62,7 @@ class Store:
     def join(self) -> None:
         """Become a worker. An earlier one of the same owner is dead, and need not be waited for."""
         with transaction(self._db, self._plan) as urls:
-            job, now = urls.job, self._clock(self._db).now
+            job, now = urls.job, self._clock(self._db, urls.job).now
             self._dismiss(urls, now, lambda owner, _: owner == self._owner)
             self.token = job.tokens = job.tokens + 1
             job.workers[str(self.token)] = (self._owner, now)
@@ -71,7 +71,7 @@ class Store:
         """Commit what the worker has done, and claim what it does next."""
         archived = [(outcome, outcome.archive()) for outcome in batch.outcomes if outcome.archive]
         with transaction(self._db, self._plan) as urls:
-            job, clock = urls.job, self._clock(self._db)
+            job, clock = urls.job, self._clock(self._db, urls.job)
             self._check_in(urls, clock.now)
             if archived:
                 places = self._files.append_warc(job, self.token, [both for _, both in archived])

@@ -14,6 +14,7 @@ from crawlproj.store import postgres as module
 from crawlproj.store.database import StoreUnavailable
 from crawlproj.store.leases import Clock
 from crawlproj.store.postgres import Postgres
+from crawlproj.store.schema import JobState
 
 HOME = "http://a.test/"
 
@@ -133,6 +134,6 @@ def test_lease_times_do_not_depend_on_this_machines_date(connect, monkeypatch):
     db, today = connect(), time.time()
     monkeypatch.setattr(time, "time", lambda: today - 86_400)
     in_a_minute = time.monotonic() + 60
-    clock = Clock(db)
+    clock = Clock(db, JobState())
     assert today + 59 < clock.shared(in_a_minute) < today + 120
     assert clock.local(clock.shared(in_a_minute)) >= in_a_minute - 1e-6
