@@ -62,6 +62,11 @@ class PostgresServer:
     def new_job(self):
         return f"job{next(self._jobs)}"
 
+    def client(self, name, *words):
+        """Runs one of PostgreSQL's programs, such as psql, on the database."""
+        command = [self._programs / name, "--dbname", self.url, *words]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+
     def start(self):
         options = f"-D data -h 127.0.0.1 -p {self.port} -c unix_socket_directories="
         command = [self._programs / "postgres", *options.split()]
