@@ -51,6 +51,15 @@ def resolve(reference: str, base: URL | str | None = None, codec: str = "utf-8")
     return href.partition("#")[0]
 
 
+def route_of(reference: str) -> str:
+    """The fragment, with its "#", if an application would show a view of its own for it."""
+    fragment = reference.strip().partition("#")[2]
+    if not (fragment.startswith(("/", "!")) and fragment.lstrip("!/")):
+        return ""
+    url = parse(f"#{fragment}", "http://host/")
+    return str(url.hash) if url else ""
+
+
 def _with_encoded_query(reference: str, codec: str) -> str:
     def encoded(character: re.Match[str]) -> str:
         return quote(character[0].encode(codec, "xmlcharrefreplace"), safe="")

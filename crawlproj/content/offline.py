@@ -4,6 +4,7 @@ import re
 
 from crawlproj.content.attributes import tag_references
 from crawlproj.content.references import Replace, Role, substitute
+from crawlproj.content.sprites import Icons
 from crawlproj.content.tags import HREF, Tag, split_at_references, unescaped, with_attributes
 
 # A rewritten file no longer has its hash or its charset, and a local file passes no CORS check.
@@ -15,21 +16,23 @@ _START_OF_HEAD = re.compile(
 )
 
 
-def offline_page(html: str, replace: Replace, *, keep_scripts: bool = True) -> str:
+def offline_page(html: str, replace: Replace, icons: Icons, *, keep_scripts: bool = True) -> str:
     """The page with its URLs replaced. It declares UTF-8, and has no `<base>` to lead astray."""
-    html = offline_markup(html, replace, keep_scripts=keep_scripts)
+    html = offline_markup(html, replace, icons, keep_scripts=keep_scripts) + icons.markup()
     start = _START_OF_HEAD.match(html)
     assert start
     return f'{start[0]}<meta charset="utf-8">{html[start.end() :]}'
 
 
-def offline_markup(markup: str, replace: Replace, *, keep_scripts: bool = True) -> str:
+def offline_markup(
+    markup: str, replace: Replace, icons: Icons | None = None, *, keep_scripts: bool = True
+) -> str:
     """HTML or SVG with its URLs replaced."""
     pieces = split_at_references(markup.encode())
     changed = dict.fromkeys(pieces[1::2], "")
     for piece in changed:
         if not piece.startswith(HREF):
-            changed[piece] = _offline_tag(piece, replace, keep_scripts)
+            changed[piece] = _offline_tag(piece, replace, icons, keep_scripts)
         elif (url := replace(unescaped(piece[1:]), Role.LINK)) is None:
             changed[piece] = piece[1:]
         else:
@@ -38,7 +41,7 @@ def offline_markup(markup: str, replace: Replace, *, keep_scripts: bool = True) 
     return "".join(pieces)
 
 
-def _offline_tag(source: str, replace: Replace, keep_scripts: bool) -> str:
+def _offline_tag(source: str, replace: Replace, icons: Icons | None, keep_scripts: bool) -> str:
     tag, in_attributes, in_text = tag_references(source)
     if _is_harmful(tag):
         return ""
@@ -54,7 +57,9 @@ def _offline_tag(source: str, replace: Replace, keep_scripts: bool) -> str:
         values["href"] = None
     for name, references in in_attributes.items():
         old = tag.attributes[name]
-        if references and (new := substitute(old, references, replace)) != old:
+        if (icons and references and tag.name == "use" and (new := icons.local_reference(old))) or (
+            references and (new := substitute(old, references, replace)) != old
+        ):
             values[name] = new
     if in_text:
         source = source.removesuffix(tag.text) + substitute(tag.text, in_text, replace)

@@ -17,7 +17,7 @@ from crawlproj.errors import InputError
 from crawlproj.exports.corpus_selection import Candidate, Reason, Selection, facts_digest
 from crawlproj.exports.llms_txt import LlmsTxt
 from crawlproj.exports.page_folder import INDEX, PAGE_KEYS, PageFolder, earlier_entries, page_folder
-from crawlproj.exports.pages import is_html, markdown_reader
+from crawlproj.exports.pages import content_reader, is_html
 from crawlproj.exports.task import Exported, ExportTask
 from crawlproj.reports.bodies import keeps_bodies
 from crawlproj.reports.destination import replacing
@@ -82,7 +82,7 @@ def _content_reader(reader: JobReader, done: Exported) -> Callable[[Record], str
     if reader.job.identity.get("extract") == "text" and not keeps_bodies(reader):
         done.notes.append("The crawl kept plain text. For Markdown, use -a extract=markdown.")
         return lambda record: record.get("content")
-    return markdown_reader(reader)
+    return content_reader(reader, "markdown")
 
 
 class _Corpus:

@@ -16,6 +16,8 @@ FORMATS = {
     "markdown": "pages:export_markdown",
     "html": "pages:export_html",
     "corpus": "corpus:export_corpus",
+    "mirror": "mirror:export_mirror",
+    "wacz": "wacz:export_wacz",
 }
 """Each is a function in this package from an ExportTask to an Exported, imported when needed."""
 

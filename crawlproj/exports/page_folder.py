@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO
 
 import orjson
+from xxhash import xxh3_64_hexdigest
 
 from crawlproj.errors import InputError
 from crawlproj.exports.filenames import digest, folded, place_of
@@ -54,18 +55,39 @@ class PageFolder:
 
     def add(self, record: Record, data: bytes) -> str:
         """Returns the file's path within the folder."""
-        url = record["url"]
-        folders, stem = place_of(url)
-        name = self._free_name(self._folder(folders) + stem, url)
-        self._entries[folded(name)] = self._line(record, name)
-        self._written.add(folded(name))
-        # The index comes first, so that an export after an interrupted one knows its own files.
-        self._journal.write(self._entries[folded(name)])
-        path = self._root / name
-        path.unlink(missing_ok=True)
-        with path.open("xb") as file:
-            file.write(data)
+        name = self.reserve(record, *place_of(record["url"]), self._suffix)
+        self.write(name, data)
         return name
+
+    def reserve(self, record: Record, folders: tuple[str, ...], stem: str, suffix: str) -> str:
+        """Returns the path that the record's file will have, once `write` is called with it."""
+        name = self._free_name(self._folder(folders) + stem, suffix, record["url"])
+        key = folded(name)
+        earlier = orjson.loads(self._entries.get(key, b"{}"))
+        self._entries[key] = self._line(record | {"hash": earlier.get("hash")}, name)
+        self._written.add(key)
+        return name
+
+    def write(self, name: str, data: bytes) -> bool:
+        """False if the index has a `hash`, and that shows that the user has changed the file."""
+        key, path = folded(name), self._root / name
+        entry = orjson.loads(self._entries[key])
+        old = path.read_bytes() if entry.get("hash") and path.is_file() else None
+        if old is not None and xxh3_64_hexdigest(old) != entry["hash"]:
+            return False
+        if old != data:
+            # The index comes first, so that an export after an interrupted one knows its files.
+            self._journal.write(self._line(entry | {"hash": None}, name))
+            path.unlink(missing_ok=True)
+            with path.open("xb") as file:
+                file.write(data)
+            self._entries[key] = self._line(entry | {"hash": xxh3_64_hexdigest(data)}, name)
+        return True
+
+    def earlier_files(self) -> dict[str, str]:
+        """The files of earlier exports that are still there, by their URLs."""
+        entries = map(orjson.loads, self._entries.values())
+        return {e["url"]: e["file"] for e in entries if (self._root / e["file"]).is_file()}
 
     def mention(self, record: Record) -> None:
         """Lists a page that gets no file."""
@@ -103,18 +125,19 @@ class PageFolder:
             for number in count(1):
                 name = wanted if number == 1 else f"{wanted}-{number}"
                 path = self._root / name
-                if not path.is_symlink() and (path.is_dir() or not path.exists()):
+                is_taken = path.is_symlink() or folded(name) in self._written
+                if not is_taken and (path.is_dir() or not path.exists()):
                     break
             path.mkdir(exist_ok=True)
             self._folders[names] = f"{name}/"
         return self._folders[names]
 
-    def _free_name(self, stem: str, url: str) -> str:
-        name = stem + self._suffix
+    def _free_name(self, stem: str, suffix: str, url: str) -> str:
+        name = stem + suffix
         while not self._is_free(name, url):
             self._tries[url] += 1
             number = f"-{self._tries[url]}" if self._tries[url] > 1 else ""
-            name = f"{stem}-{digest(url)}{number}{self._suffix}"
+            name = f"{stem}-{digest(url)}{number}{suffix}"
         return name
 
     def _is_free(self, name: str, url: str) -> bool:

@@ -1,6 +1,7 @@
 """The export formats `markdown` and `html`: a folder with a file for each page."""
 
 from collections.abc import Callable
+from typing import Literal
 
 from crawlproj.console import counted
 from crawlproj.content.media import Kind, media_type
@@ -13,7 +14,7 @@ from crawlproj.store.reader import JobReader
 
 
 def export_markdown(task: ExportTask) -> Exported:
-    markdown = markdown_reader(task.reader)
+    markdown = content_reader(task.reader, "markdown")
     return _export(task, ".md", lambda record: _as_file(markdown(record)))
 
 
@@ -58,10 +59,12 @@ def _html(reader: JobReader) -> Callable[[Record], bytes | None]:
     return convert
 
 
-def markdown_reader(reader: JobReader) -> Callable[[Record], str | None]:
-    """Gives a record's Markdown: its content, or else what its stored body converts to."""
+def content_reader(
+    reader: JobReader, form: Literal["text", "markdown"]
+) -> Callable[[Record], str | None]:
+    """Gives a record's text or Markdown: its content, or else what its stored body converts to."""
     arguments = reader.job.identity
-    if arguments.get("extract") == "markdown":
+    if arguments.get("extract") == form:
         return lambda record: record.get("content")
     if not keeps_bodies(reader):
         raise InputError("this crawl keeps no Markdown. Crawl with -a extract=markdown.")
@@ -70,7 +73,7 @@ def markdown_reader(reader: JobReader) -> Callable[[Record], str | None]:
     from crawlproj.content.page import read_page
 
     content, drop = arguments.get("content"), arguments.get("drop")
-    extractor = Extractor(format="markdown", content=content, drop=drop)
+    extractor = Extractor(format=form, content=content, drop=drop)
 
     def convert(record: Record) -> str | None:
         # The archive has a rendered page only as it was before its scripts ran.

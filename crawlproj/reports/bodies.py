@@ -1,12 +1,17 @@
 """A page's stored body, from the WARC files or from a record that holds the whole HTML."""
 
+import string
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
 from crawlproj.content.charset import decode
 from crawlproj.content.compression import decompress
 from crawlproj.content.media import Kind, media_type
 from crawlproj.errors import FetchError, InputError
 from crawlproj.reports.jobs import Record
 from crawlproj.store.reader import JobReader
-from crawlproj.store.warc import read_response
+from crawlproj.store.warc import StoredResponse, read_response
 
 HOW_TO_KEEP = "-a warc=yes or -a extract=html"
 _ROOM = 1 << 26
@@ -40,12 +45,27 @@ def _whole_content(reader: JobReader, record: Record) -> str | None:
     return record.get("content") if _keeps_html(reader) else None
 
 
-def _archived(reader: JobReader, record: Record) -> bytes | None:
-    place = record["warc"]
-    path = reader.folder.path / place["file"]
+def location_fragment(reader: JobReader, record: Record) -> str:
+    """That of an archived redirect, with its "#". The record's `location` has none."""
+    headers = _response(reader, record["warc"]).headers if record.get("warc") else []
+    location = next((value for name, value in headers if name.lower() == b"location"), b"")
+    _, mark, fragment = location.partition(b"#")
+    return mark.decode() + quote(fragment, safe=string.punctuation)
+
+
+def warc_path(reader: JobReader, name: str) -> Path:
+    path = reader.folder.path / name
     if reader.db.holds_records and not path.exists():
         raise InputError(f"{path} is missing. Copy it from the machine that fetched the page.")
-    response = read_response(path, place["offset"], place["length"])
+    return path
+
+
+def _response(reader: JobReader, place: dict[str, Any]) -> StoredResponse:
+    return read_response(warc_path(reader, place["file"]), place["offset"], place["length"])
+
+
+def _archived(reader: JobReader, record: Record) -> bytes | None:
+    response = _response(reader, record["warc"])
     if response.body is None:
         return None
     labels = [value for name, value in response.headers if name.lower() == b"content-encoding"]

@@ -2,12 +2,15 @@
 
 import os
 import re
+import zlib
 from base64 import b32encode
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from hashlib import sha1
 from pathlib import Path
+from typing import BinaryIO
 from urllib.parse import quote
 
 from isal import isal_zlib
@@ -21,12 +24,32 @@ _NOT_IN_URI = re.compile(r'[^!-~]|[<>"]')
 _AUTHORITY_AND_TARGET = re.compile(r"[^/]*//(?:[^/?#]*@)?([^/?#]*)/?([^#]*)")
 _BREAKS_TO_SPACES = bytes.maketrans(b"\r\n\0", b"   ")
 _BLANK_LINE = b"\r\n\r\n"
+_CHUNK = 1 << 14
+_ENOUGH_FOR_HEADS = 1 << 19
 
 _Headers = Sequence[tuple[bytes, bytes]]
 
 
 @dataclass(frozen=True, slots=True)
+class WarcRecord:
+    """One record, and where its gzip member lies in the file."""
+
+    offset: int
+    length: int
+    fields: dict[str, str]
+    block: bytes
+
+    def http(self) -> tuple[str, list[tuple[bytes, bytes]], bytes]:
+        """The first line, headers and body of the request or response that it holds."""
+        head, _, body = self.block.partition(_BLANK_LINE)
+        first_line, *lines = head.split(b"\r\n")
+        return first_line.decode("latin-1"), [line.partition(b": ")[::2] for line in lines], body
+
+
+@dataclass(frozen=True, slots=True)
 class StoredResponse:
+    """An HTTP response as it was read back from a WARC file."""
+
     status: int
     headers: list[tuple[bytes, bytes]]
     body: bytes | None
@@ -97,23 +120,52 @@ def exchange(
 
 def read_response(path: Path, offset: int, length: int) -> StoredResponse:
     """The response record that `exchange` made and that lies there, or InputError."""
-    try:
-        with path.open("rb") as file:
+    record = read_record(path, offset, length)
+    if record.fields.get("WARC-Type") != "response":
+        raise InputError(f"{path} has no response at offset {offset}")
+    status_line, headers, body = record.http()
+    is_whole = "WARC-Truncated" not in record.fields
+    return StoredResponse(int(status_line.split()[1]), headers, body if is_whole else None)
+
+
+def read_record(path: Path, offset: int, length: int) -> WarcRecord:
+    with _reading(path, offset) as file:
+        file.seek(offset)
+        return _parsed(isal_zlib.decompress(file.read(length), _GZIP), offset, length)
+
+
+def read_records(path: Path, length: int) -> Iterator[WarcRecord]:
+    """Those in the file's first `length` bytes. A long block is cut, but its HTTP head is whole."""
+    offset = 0
+    while offset < length:
+        with _reading(path, offset) as file:
             file.seek(offset)
-            record = isal_zlib.decompress(file.read(length), _GZIP)
+            member, start = zlib.decompressobj(_GZIP), b""
+            while not member.eof:
+                if not (chunk := file.read(_CHUNK)):
+                    raise zlib.error
+                start += member.decompress(chunk)[: _ENOUGH_FOR_HEADS - len(start)]
+            end = file.tell() - len(member.unused_data)
+        yield _parsed(start, offset, end - offset)
+        offset = end
+
+
+@contextmanager
+def _reading(path: Path, offset: int) -> Iterator[BinaryIO]:
+    try:
+        with path.open("rb", buffering=0) as file:
+            yield file
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}") from None
-    except isal_zlib.error:  # type: ignore[misc]  # Its stub declares an instance.
+    except isal_zlib.error, zlib.error:  # type: ignore[misc]  # Its stub declares an instance.
         raise InputError(f"{path} is damaged at offset {offset}") from None
-    if not record.startswith(b"WARC/1.1\r\nWARC-Type: response\r\n"):
-        raise InputError(f"{path} has no response at offset {offset}")
-    warc_head, http_head, body = record.removesuffix(_BLANK_LINE).split(_BLANK_LINE, 2)
-    status_line, *lines = http_head.split(b"\r\n")
-    return StoredResponse(
-        status=int(status_line.split()[1]),
-        headers=[line.partition(b": ")[::2] for line in lines],
-        body=None if b"\r\nWARC-Truncated:" in warc_head else body,
-    )
+
+
+def _parsed(record: bytes, offset: int, length: int) -> WarcRecord:
+    head, _, rest = record.partition(_BLANK_LINE)
+    lines = head.decode(errors="replace").split("\r\n")[1:]
+    fields = dict(line.partition(": ")[::2] for line in lines)
+    return WarcRecord(offset, length, fields, rest.removesuffix(_BLANK_LINE))
 
 
 def _member(fields: str, block: bytes, more: bytes = b"") -> bytes:

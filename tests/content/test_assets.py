@@ -9,6 +9,7 @@ from crawlproj.content.assets import file_assets, markup_assets
 from crawlproj.content.css import MAX_LENGTH, css_references
 from crawlproj.content.offline import offline_markup, offline_page
 from crawlproj.content.references import Role, substitute
+from crawlproj.content.sprites import Icons
 from crawlproj.errors import FetchError
 from tests.content.test_tags import PIECES
 
@@ -102,7 +103,7 @@ def test_a_mirrored_page_loses_only_what_would_break_it():
         "<link rel=preconnect href=//b.test><link rel=stylesheet href=1 integrity=x crossorigin>"
         "<meta http-equiv=refresh content='9; url=2'><a  href=\"3?a&amp;b\" CLASS=c>&copy;"
     )
-    assert offline_page(html, lambda url, role: f"x{url}") == (
+    assert offline_page(html, lambda url, role: f"x{url}", Icons(lambda url: None)) == (
         '<!DOCTYPE html>\r\n<HTML><head lang=x><meta charset="utf-8"><base  target=_top>'
         '<link rel=stylesheet href="x1"  ><meta http-equiv=refresh content="9; url=x2">'
         '<a  href="x3?a&amp;b" CLASS=c>&copy;'
