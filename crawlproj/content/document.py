@@ -5,6 +5,7 @@ from functools import cached_property
 import turbohtml
 
 from crawlproj.content.markup import as_html
+from crawlproj.content.shadow import flatten_shadow_roots
 
 
 class Document:
@@ -17,6 +18,8 @@ class Document:
 
     @cached_property
     def tree(self) -> turbohtml.Document:
-        return turbohtml.parse(
+        tree = turbohtml.parse(
             as_html(self.html), positions=False, allow_declarative_shadow_roots=False
         )
+        flatten_shadow_roots(tree)
+        return tree
