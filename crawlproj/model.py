@@ -35,6 +35,19 @@ class Skip(StrEnum):
     MAX_PER_HOST = "max_per_host"
     MAX_PER_LEVEL = "max_per_level"
     TRAP = "trap"
+    SUSPECT = "suspect"
+
+
+class Probe(TypedDict, total=False):
+    """A request that tests for a trap, and gets no record."""
+
+    url: str
+    parts: list[tuple[str, int]]
+    """For a page that is asked for twice: what was new in its first answer."""
+    family: str
+    """For a made-up URL: the pattern of the suspects that wait for the answer."""
+    links: int
+    """For a made-up URL: how many links a real page of that family has."""
 
 
 class Extra(TypedDict, total=False):
@@ -56,8 +69,9 @@ class Extra(TypedDict, total=False):
     """An image, style sheet or script of a page."""
     sitemap: bool
     """A sitemap that the crawler asked for by itself, or the robots.txt that names them."""
-    trail: list[str]
-    """URL patterns of the barren pages that led here."""
+    probe: Probe
+    trial: bool
+    """It is named like a file, and gets a record only if it turns out to be a page."""
     request: dict[str, Any]
     """A Request of the user's."""
     again: bool
@@ -82,8 +96,29 @@ class Link:
     step: int = 1
     """The depth that it adds."""
     pattern: str | None = None
-    """Set if the page that it was found on is barren."""
+    """The family of a link from a page without news."""
     extra: Extra | None = None
+    waits: bool = False
+    """It is a suspect, to be fetched when its host has nothing else."""
+
+
+def probe_link(probe: Probe, unique: str) -> Link:
+    url = probe["url"]
+    return Link(url, fingerprint(url, f"probe {unique}"), step=0, extra={"probe": probe})
+
+
+@dataclass(slots=True)
+class Evidence:
+    """What a page or a probe says about traps."""
+
+    news: float = 0
+    probe: Probe | None = None
+    """A made-up URL of the page's kind, if the page has led to more suspects."""
+    has_new_names: bool = False
+    is_endless: bool = False
+    """The site has answered a made-up URL like a real one."""
+    noise: dict[str, int] | None = None
+    """The places in the markup that have changed between two answers for one URL."""
 
 
 @dataclass(slots=True, eq=False)
@@ -99,6 +134,15 @@ class Ticket:
     extra: Extra
     doubted: bool = False
     """Its host still seemed down when it failed, so other URLs are tried before it."""
+    noise: dict[str, int] = field(default_factory=dict)
+    """The places in its host's pages that are known to change by themselves."""
+
+    def gets_record(self, record: dict[str, Any]) -> bool:
+        """Whether this answer is a result of the crawl, which the user's code may see."""
+        if "trial" in self.extra:
+            is_page = record["links"] is not None and record["status"] < 300
+            return bool(is_page or record["location"])
+        return "sitemap" not in self.extra and "probe" not in self.extra
 
 
 @dataclass(slots=True)
@@ -115,8 +159,7 @@ class Outcome:
     """Those of its rel=nofollow links."""
     beside: bytes = b""
     """Those that add no depth: its assets, or where it redirects."""
-    refund: float = 0.0
-    """How much trap budget the page has earned."""
+    evidence: Evidence | None = None
     notes: dict[str, Any] = field(default_factory=dict)
     """What a later crawl needs that the record lacks."""
     tallies: list[str] = field(default_factory=list)

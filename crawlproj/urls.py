@@ -13,11 +13,11 @@ from xxhash import xxh3_128_digest
 _ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}")
 _RESERVED = frozenset(":/?#[]@!$&'()*+,;=%")
 _PATH_SESSION = re.compile(r";jsessionid=[^/;]*", re.IGNORECASE)
-# Names that a site could also use for content count as sessions only with a long value.
+# Only names that no site uses for content. `sid` may name a story, so its pages decide.
 _NOISE_PARAMETER = re.compile(
     r"(?:utm_\w+|gclid|gclsrc|dclid|gbraid|wbraid|fbclid|msclkid|yclid|twclid|ttclid|igshid"
     r"|mc_cid|mc_eid|_ga|_gl|_hsenc|_hsmi|mkt_tok|phpsessid|jsessionid|aspsessionid\w*"
-    r"|cfid|cftoken|oscsid|zenid)(?:=|$)|(?:sid|sessid|session_?id)=[\w-]{16,}$",
+    r"|cfid|cftoken|oscsid|zenid)(?:=|$)",
     re.IGNORECASE,
 )
 _NON_ASCII = re.compile(r"[^\x00-\x7f]")
@@ -112,6 +112,11 @@ class LinkResolver:
 def host_of(url: str) -> str:
     """The name, with the port unless it is the scheme's default."""
     return url.split("/", 3)[2]
+
+
+def site_of(host: str) -> str:
+    """The same for a host's name with and without www."""
+    return host.removeprefix("www.")
 
 
 def origin_of(url: str) -> str:

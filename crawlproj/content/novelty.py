@@ -1,79 +1,82 @@
 """How much a page adds to what its host has already shown.
 
-Pages are compared line by line, a line being the text from one block element or link to the
-next. What a trap varies without saying anything is masked first: dates, ids and echoes of URLs.
+Pages are compared line by line: a line is an image, or the text from one block element or link to
+the next. Its words and its figures count apart, less dates, ids and what only echoes a URL.
 """
 
 import re
 from collections import Counter
 from collections.abc import Iterable
-from itertools import pairwise
 from urllib.parse import unquote_plus
+from zlib import crc32
 
 import pcre2
 
-from crawlproj.frontier.traps import filter_links
+from crawlproj.frontier.traps import A_LITTLE, PLENTY
+from crawlproj.urls import path_of
 
-ENOUGH = 3.0
-"""A page that scores less is barren."""
-PLENTY = 100.0
-A_LITTLE = 2.0
-"""The score of a barren page that still pays for itself, and for one that does not."""
-COUNTS_ON = 0.95
-"""The score of a page whose only news is its own number. Such series are long, but some end."""
-
+_FEW_LINES = 20
 _LARGEST_JUDGED = 1_000_000
-_LONGEST_LINE = 2000
-_MOST_LINES = 2000
-_MOST_LINKS = 500
-_PROSE_WORDS = 8
-_FILTER_CAPTIONS = 4
-"""Lines in which a filtered list may speak of itself: title, heading, count, price range."""
-
 # What is hidden (group 1), or the start of a line. PCRE2 is faster at this than `re`.
 _BREAKS = pcre2.compile(
-    r"<(?:(!--.*?(?:-->|\z)|(script|style|select)\b.*?(?:</\2|\z))|(?=a\s)"
-    r"|/?(?:p|div|li|tr|h[1-6]|br|d[dtl]|[ou]l|table|title|pre|nav|main|section|article"
-    r"|header|footer|aside|body|form|label|caption|blockquote|figure)\b[^<>]*+>)",
+    r"<(?:(!--.*?(?:-->|\z)|(script|style|select)\b.*?(?:</\2|\z))|(?=/?(?:p|div|li|tr|h[1-6]|br"
+    r"|d[dtl]|[ou]l|table|title|pre|nav|main|section|article|header|footer|aside|body|form|label"
+    r"|caption|blockquote|figure|img|source|video|audio)\b|a\s))",
     pcre2.DOTALL | pcre2.ASCII,
 )
-_LINK_REST = re.compile(r"a\s[^<>]*>")
-_IMAGE = re.compile(r"""<img\s[^<>]*?src=["']?([^\s"'<>?;]+)""")
-_TAG = re.compile(r"<[^<>]*>|&#?\w{1,8};")
-_ADDRESS = re.compile(r"^\W?/[^\d]|://|/[a-z].*/|[a-z]/.*/|[?&;]\w+=")
+_TAG_NAME = re.compile(r"/?\w*")
+_MEDIA = ("img", "source", "video", "audio")
+_MARKUP = re.compile(r"^[^<>]*>|<[^<>]*>|&#?\w{1,8};")
 _TOKEN = re.compile(r"\d+|[^\W\d_]+")
-_DIGIT = re.compile(r"\d")
-_MACHINERY = re.compile(
-    r"\b(?:\d\d?:\d\d:\d\d(?:\.\d+)?|1\d{9}(?:\d{3})?\b|[\da-f]{8}-[\da-f-]{27}"
-    r"|(?=[a-z]+\d+[a-z]|\d+[a-z]+\d)[a-z\d]{6,}|(?=\d*[a-f])[\da-f]{8,}\b"
-    r"|(?:generated|rendered|executed|loaded|served) in\b.{,40}"
-    r"|(?:request|trace|ray|session) id\b.{,40})"
-)
-_YEAR = r"(?:19|2[012])\d\d(?!\d)"
-_HAS_YEAR = re.compile(rf"(?<!\d){_YEAR}")
-_WORD = r"[^\W\d_]{2,12}\.?,?"
+_YEAR = r"(?:1[89]|2[01])\d\d(?![.,]?\d)"
 # The words around a day and year are taken for a weekday and month, so any language will do.
-_DATE = re.compile(
-    rf"(?<![\d.,]){_YEAR}(?:[-/.年년] ?\d\d?(?:[-/.月월] ?\d\d?)?(?:t[\d:.]+)?(?!\d)|(?![.,]\d))"
-    rf"|\b(?:\d\d?[-/.]){{1,2}}{_YEAR}"
-    rf"|\b(?:{_WORD} )?(?:\d\d?(?:\.|[a-z]{{2}})? (?:de |of )?{_WORD}|{_WORD} \d\d?[a-z]{{,2}},?)"
-    rf" (?:de )?{_YEAR}|\b{_WORD} {_YEAR}"
+_DATE_OR_ID = pcre2.compile(
+    rf"(?<![\d.,]){_YEAR}(?:[-/.年년] ?\d\d?(?:[-/.月월] ?\d\d?)?)"
+    rf"|\b(?:\p{{L}}++\W\W?){{0,2}}(?:\d\d?\D{{1,14}}){{0,2}}(?<![\d,]){_YEAR}"
+    r"|\b(?=[a-z]*+\d++[a-z]++\d)[a-z\d]{8,}"
 )
-_CALENDAR_WORDS = frozenset(
-    "january february march april may june july august september october november december "
-    "jan feb mar apr jun jul aug sep sept oct nov dec week "
-    "monday tuesday wednesday thursday friday saturday sunday mon tue wed thu fri sat "
-    "januar februar märz mai juni juli oktober dezember kw "
-    "montag dienstag mittwoch donnerstag freitag samstag sonntag "
-    "janvier février mars avril juin juillet août septembre octobre novembre décembre "
-    "lundi mardi mercredi jeudi vendredi samedi dimanche semaine "
-    "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre "
-    "lunes martes miércoles jueves viernes sábado domingo semana".split()
-)
-_NOTHING_HERE = re.compile(
-    r"not (?:be )?found|n[o']t exist|nothing (?:found|here)|redirecting"
-    r"|\bno (?:more )?(?:results|events|posts|items|products|entries)"
-)
+
+type Part = tuple[str, int]
+"""The place of a line's words or figures in the markup, and their checksum."""
+
+
+def url_tokens(urls: Iterable[str]) -> set[str]:
+    text = unquote_plus(" ".join(path_of(url)[:2000] for url in urls)).lower()
+    return {token.lstrip("0") for token in _TOKEN.findall(text)}
+
+
+class Lines:
+    """A page's markup, cut into lines. `noise` counts the places that change by themselves."""
+
+    def __init__(self, html: str, noise: dict[str, int]) -> None:
+        self.markup = _BREAKS.sub("${1:+ :\0}", html[:_LARGEST_JUDGED].lower()).split("\0")
+        self.noise = noise
+
+    def read(self, number: int) -> tuple[str, list[str], list[str]]:
+        """A line's place, words and figures. The place is its tag and the one before."""
+        line = self.markup[number]
+        if not line.startswith(_MEDIA):
+            line = _DATE_OR_ID.sub(" ", " ".join(_MARKUP.sub(" ", line).split())[:2000])
+        tokens = _TOKEN.findall(line[:2000])
+        tags = (_TAG_NAME.findall(self.markup[n][:12])[0] for n in (number - 1, number))
+        words = [token for token in tokens if not token.isdigit()]
+        return " ".join(tags), words, [token for token in tokens if token.isdigit()]
+
+    def all_figures(self) -> list[str]:
+        lines = map(self.read, range(len(self.markup)))
+        kept = (row for at, _, row in lines if f"{at} #" not in self.noise and at[-2:] != " a")
+        return [figure for row in kept for figure in row]
+
+    def changed(self, before: Iterable[Part]) -> dict[str, int]:
+        """The places where another answer for the same URL had something else."""
+        now = {_part("page", self.all_figures())}
+        for place, words, figures in map(self.read, range(len(self.markup))):
+            now |= {_part(place, words), _part(f"{place} #", figures)}
+        return Counter(place for place, checksum in before if (place, checksum) not in now)
+
+
+def _part(place: str, tokens: list[str]) -> Part:
+    return place, crc32(" ".join(tokens).encode(errors="replace"))
 
 
 class Novelty:
@@ -83,173 +86,46 @@ class Novelty:
         self._capacity = capacity
         self._recent: set[int] = set()
         self._older: set[int] = set()
-        self._last_figures: dict[str, int] = {}
 
-    def score(self, host: str, url: str, html: str, links: Iterable[str]) -> float:
-        """Roughly the number of new words, up to PLENTY. `links` are the page's new links."""
-        if len(html) > _LARGEST_JUDGED:
-            return PLENTY
+    def unseen(self, kind: str, texts: Iterable[str]) -> set[str]:
+        """From now on they count as seen."""
         if len(self._recent) > self._capacity:
-            self._older, self._recent, self._last_figures = self._recent, set(), {}
-        markup = _BREAKS.sub("${1:+ :\0}", html.lower())
-        pieces = list(dict.fromkeys(markup.split("\0")))
-        unseen = self._unseen(host, pieces)
-        if len(unseen) > _MOST_LINES:
-            return PLENTY
-        page = _Page(url, list(links)[:_MOST_LINKS])
-        score = ENOUGH * len(self._unseen(f"{host} img", _IMAGE.findall(markup)))
-        slight, own_number, is_dated = [], False, False
-        for piece in unseen:
-            if score >= PLENTY:
-                return PLENTY
-            line, is_link = _text_of(piece)
-            if not line or not self._is_new(host, line):
-                continue
-            is_dated = is_dated or bool(_HAS_YEAR.search(line))
-            tokens = _tokens(line)
-            words, figures = page.news_in(tokens)
-            strong, weak = self._score_line(host, words, figures)
-            score += strong
-            is_count = len(figures) == 1 and (is_link or f"({figures[0]})" in line)
-            if weak and not (is_count and page.is_filter()):
-                slight.append(weak)
-            if not is_link and (number := page.own_number_in(tokens)):
-                own_number |= self._is_new(host, "number", number, *words)
-        if len(slight) > _FILTER_CAPTIONS or (slight and not page.is_filter()):
-            score += sum(slight)
-        if score >= ENOUGH:
-            # An item that a filter turns up by chance is no reason to try a hundred more filters.
-            by_chance = score < PLENTY and filter_links(url, page.links)
-            return ENOUGH if by_chance else min(score, PLENTY)
-        if score or (not page.is_filter() and self._has_new_mix(host, page, pieces, is_dated)):
-            return A_LITTLE
-        return COUNTS_ON if own_number and not _says_nothing_is_here(pieces) else 0.0
-
-    def _score_line(self, host: str, words: list[str], figures: list[str]) -> tuple[int, int]:
-        """What its new words are worth, and what new figures or known words in a new order are."""
-        if not (words or figures) or not self._is_new(host, "line", *words, *figures):
-            return 0, 0
-        digits = sum(map(len, figures))
-        if not words or not self._is_new(host, "shape", *words):
-            self._is_new(host, "varies", *words)
-            return 0, digits
-        fresh = self._unseen(f"{host} word", words)
-        if not fresh:
-            return 0, digits + (len(words) if len(words) >= _PROSE_WORDS else 1)
-        if len(words) >= _PROSE_WORDS:
-            return len(words), digits
-        # Scripts without spaces put a whole phrase in one token.
-        return sum(1 if word < "\u0e00" else 1 + len(word) // 4 for word in fresh), digits
-
-    def _has_new_mix(self, host: str, page: _Page, pieces: list[str], is_dated: bool) -> bool:
-        """Small figures soon repeat one by one, but seldom all together."""
-        unlinked = (piece for piece in pieces[:_MOST_LINES] if not _LINK_REST.match(piece))
-        lines = [_text_of(piece)[0] for piece in unlinked if _DIGIT.search(piece)]
-        split = [page.news_in(_tokens(line)) for line in lines if _DIGIT.search(line)]
-        shapes = Counter(tuple(words) for words, figures in split if figures)
-        varying = [
-            (*words, *figures)
-            for words, figures in split
-            if figures and shapes[tuple(words)] == 1 and self._knows(host, "varies", *words)
-        ]
-        if not varying:
-            return False
-        mix = hash(tuple(varying))
-        # In a series by date, even one figure is news while it keeps changing in new ways.
-        before = self._last_figures.get(host) if is_dated else None
-        self._last_figures[host] = mix
-        return (is_dated or len(varying) > 1) and self._is_new(host, "mix", before, mix)
-
-    def _unseen(self, kind: str, texts: list[str]) -> list[str]:
+            self._older, self._recent = self._recent, set()
         salt, recent, older = hash(kind), self._recent, self._older
         keys = {hash(text) ^ salt: text for text in texts}
-        unseen = [text for key, text in keys.items() if key not in recent and key not in older]
+        unseen = {text for key, text in keys.items() if key not in recent and key not in older}
         recent.update(keys)
         return unseen
 
-    def _knows(self, *parts: object) -> bool:
-        return hash(parts) in self._recent or hash(parts) in self._older
+    def news(
+        self, host: str, lines: Lines, echoes: set[str], *, is_filtered: bool
+    ) -> tuple[int, list[Part]]:
+        """What the page is worth, and its new parts if they are few enough to be noise.
 
-    def _is_new(self, *parts: object) -> bool:
-        key = hash(parts)
-        if key in self._recent:
-            return False
-        self._recent.add(key)
-        return key not in self._older
+        Each choice of filters has a caption and counts of its own, which are no news.
+        """
 
+        def is_new(*rows: list[str]) -> bool:
+            kept = [[token for token in row if token.lstrip("0") not in echoes] for row in rows]
+            return bool(kept[0] and self.unseen(host, [repr(kept)]))
 
-class _Page:
-    """What a page's URL and links say, which its text may only be repeating."""
-
-    def __init__(self, url: str, links: list[str]) -> None:
-        self._url, self.links = url, links
-        self._own = _url_tokens(url)
-        self._echoes: set[str] | None = None
-        self._is_filter: bool | None = None
-
-    def news_in(self, tokens: list[str]) -> tuple[list[str], list[str]]:
-        """The words and the figures that are no echoes."""
-        if self._echoes is None:
-            self._echoes = self._own.union(*map(_url_tokens, self.links))
-        kept = [token for token in tokens if token.lstrip("0") not in self._echoes]
-        words = [token for token in kept if not token.isdigit()]
-        figures = [token for token in kept if token.isdigit()]
-        return words, [] if _is_calendar_row(tokens) else figures
-
-    def own_number_in(self, tokens: list[str]) -> str | None:
-        numbers = {token for token in tokens if token.isdigit() and token.lstrip("0") in self._own}
-        return numbers.pop() if len(numbers) == 1 and not _is_calendar_row(tokens) else None
-
-    def is_filter(self) -> bool:
-        """Whether many of its links add a choice to those in its own URL."""
-        if self._is_filter is None:
-            narrower = (link for link in self.links if _url_tokens(link) > self._own)
-            self._is_filter = bool(filter_links(self._url, self.links)) or (
-                len(self._own) > 1 and sum(1 for _ in narrower) >= 6
-            )
-        return self._is_filter
-
-
-def _text_of(piece: str) -> tuple[str, bool]:
-    """A line's text, and whether it starts with a link."""
-    link = _LINK_REST.match(piece)
-    text = _TAG.sub(" ", piece[link.end() :] if link else piece)
-    return " ".join(text.split())[:_LONGEST_LINE], bool(link)
-
-
-def _says_nothing_is_here(pieces: list[str]) -> bool:
-    return any(_NOTHING_HERE.search(piece) for piece in pieces if len(piece) < 200)
-
-
-def _tokens(line: str) -> list[str]:
-    if "/" in line or "=" in line:
-        line = " ".join(chunk for chunk in line.split() if not _ADDRESS.search(chunk[:200]))
-    if _DIGIT.search(line):
-        line = _MACHINERY.sub(" ", line)
-        line = _DATE.sub(" ", line) if _HAS_YEAR.search(line) else line
-    tokens: list[str] = _TOKEN.findall(line)
-    return tokens if _CALENDAR_WORDS.isdisjoint(tokens) else _without_days(tokens)
-
-
-def _without_days(tokens: list[str]) -> list[str]:
-    """Takes out months and weekdays, each with the one small number beside it."""
-    dated = set()
-    for at, token in enumerate(tokens):
-        if token in _CALENDAR_WORDS:
-            beside = (n for n in (at - 1, at + 1) if 0 <= n < len(tokens))
-            days = [n for n in beside if tokens[n].isdigit() and len(tokens[n]) <= 2]
-            dated.update([at, *days[:1]])
-    return [token for at, token in enumerate(tokens) if at not in dated]
-
-
-def _is_calendar_row(tokens: list[str]) -> bool:
-    """Days in a row, perhaps after the week's number or across the end of a month."""
-    if len(tokens) < 2 or not all(len(token) <= 2 and token.isdecimal() for token in tokens):
-        return False
-    steps = [int(b) - int(a) == 1 or int(b) == 1 for a, b in pairwise(tokens)]
-    return all(steps[1:] or steps)
-
-
-def _url_tokens(url: str) -> set[str]:
-    path = unquote_plus(url[url.index("/", 8) :][:_LONGEST_LINE]).lower()
-    return {token.lstrip("0") for token in _TOKEN.findall(path)}
+        unseen, noise = self.unseen(f"{host} markup", lines.markup), Counter(lines.noise)
+        parts: list[Part] = []
+        new_words = 0
+        for number in (n for n, line in enumerate(lines.markup) if line in unseen):
+            place, words, figures = lines.read(number)
+            noise[place] -= (has_words := is_new(words))
+            if has_words and noise[place] < 0:
+                fresh = self.unseen(f"{host} word", set(words) - echoes)
+                new_words += len(fresh)
+                parts += [_part(place, words)] if fresh or not is_filtered else []
+            is_count = is_filtered and place.endswith(" a")
+            if not is_count and is_new(figures, [] if is_filtered else words):
+                noise[f"{place} #"] -= 1
+                parts += [_part(f"{place} #", figures)] if noise[f"{place} #"] < 0 else []
+            if len(parts) > _FEW_LINES:
+                return PLENTY if new_words > 1 else A_LITTLE, []
+        # Small figures soon repeat one by one, but seldom all together.
+        if not (parts or is_filtered or "page" in noise) and is_new(figures := lines.all_figures()):
+            parts = [_part("page", figures)]
+        return min(PLENTY, A_LITTLE * bool(parts) + 10 * max(0, new_words - 1)), parts

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from crawlproj.frontier.domains import registered_domain
 from crawlproj.model import Skip
-from crawlproj.urls import host_of, identity, name_of
+from crawlproj.urls import host_of, identity, name_of, site_of
 
 SCOPES = ("seeds", "path", "host", "domain", "any")
 
@@ -21,9 +21,13 @@ def same_domain(url: str, other: str) -> bool:
     return _domain(url) == _domain(other)
 
 
-def has_extension(url: str, extensions: Collection[str]) -> bool:
+def extension_of(url: str) -> str | None:
     file = url.partition("?")[0].rpartition("/")[2]
-    return "." in file and file.rpartition(".")[2].lower() in extensions
+    return file.rpartition(".")[2].lower() if "." in file else None
+
+
+def has_extension(url: str, extensions: Collection[str]) -> bool:
+    return extension_of(url) in extensions
 
 
 def _domain(url: str) -> str:
@@ -55,7 +59,7 @@ class Scope:
             return path[: path.rindex("/") + 1]
         if self.kind == "domain":
             return _domain(url)
-        return host_of(url).removeprefix("www.")
+        return site_of(host_of(url))
 
     def __contains__(self, url: str) -> bool:
         if self.kind == "any":

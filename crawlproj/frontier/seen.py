@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 
-from crawlproj.frontier.traps import pattern_of
 from crawlproj.model import KEY_SIZE, Link, Skip
 from crawlproj.urls import fingerprint
 
@@ -21,10 +20,12 @@ class SeenCache:
         self._depths: dict[str, int] = {}
         self._keys: dict[str, bytes] = {}
         """Empty for a URL that is skipped."""
+        self._suspects: set[str] = set()
 
     def forget(self) -> None:
         self._depths.clear()
         self._keys.clear()
+        self._suspects.clear()
 
     def news(self, urls: Iterable[str], depth: int) -> list[str]:
         """Those that were never offered as real links at this depth or less."""
@@ -40,14 +41,13 @@ class SeenCache:
             self._keys[link.url] = b"" if link.skip else link.fingerprint[:KEY_SIZE]
         return links
 
-    def suspect(self, links: list[Link], depth: int, trail: list[str]) -> None:
-        """Mark links as found on a barren page."""
-        for link in links:
-            if link.skip is None:
-                link.pattern = pattern_of(link.url)
-                if trail:
-                    link.extra = {**(link.extra or {}), "trail": trail}
-                self._depths[link.url] = depth + _SUSPECT
+    def suspect(self, url: str) -> None:
+        """Have a link that was just offered stay news, since a real page may list it too."""
+        self._depths[url] += _SUSPECT
+        self._suspects.add(url)
+
+    def is_suspect(self, url: str) -> bool:
+        return url in self._suspects
 
     def refuse(self, urls: Iterable[str], depth: int, skip: Skip) -> list[Link]:
         """Links that this page may not lead to, though another page may."""

@@ -4,11 +4,9 @@ import logging
 
 from scrapy import Request, Spider
 
-from crawlproj.content.novelty import ENOUGH, PLENTY, Novelty
+from crawlproj.content.suspects import Suspects
 from crawlproj.errors import Error, InputError
-from crawlproj.frontier.sampling import Sampling
 from crawlproj.frontier.seen import SeenCache
-from crawlproj.frontier.traps import Doubts, trail_through
 from crawlproj.items import RECORD_KEYS
 from crawlproj.model import KEY_SIZE, Extra, Link, Outcome, Skip, Ticket, fingerprint_of
 from crawlproj.run.payloads import to_payload
@@ -34,14 +32,17 @@ class Outcomes:
         self._spider, self._territory, self._filter = spider, territory, territory.filter
         self._traps, self._redirects = traps, redirects
         self.offers = SeenCache(territory.filter.judge)
-        self._novelty, self._doubts = Novelty(), Doubts()
-        self._sampling = Sampling()
+        self._suspects = Suspects(self.offers)
 
     def of(self, visit: Visit) -> Outcome:
         ticket, reading = visit.ticket, visit.reading
         if visit.skip or reading is None:
             return Outcome(ticket, skip=visit.skip or Skip.MIDDLEWARE)
         record = reading.record
+        if "probe" in ticket.extra:
+            return Outcome(ticket, evidence=self._suspects.read_probe(ticket, record, reading.html))
+        if "trial" in ticket.extra and not ticket.gets_record(record):
+            return Outcome(ticket, skip=Skip.ASSET)
         if not record.keys() >= _KEYS:  # A pipeline has deleted some.
             record.update(dict.fromkeys(_KEYS - record.keys()))
         outcome = Outcome(ticket, items=visit.items, notes=reading.notes, archive=visit.archive)
@@ -123,22 +124,8 @@ class Outcomes:
         if by_rules:
             for link in links:
                 link.extra = by_rules.get(link.url)
-        if (
-            self._traps
-            and (links or ticket.pattern)
-            and 200 <= (reading.record["status"] or 0) < 300
-        ):
-            fresh = [link.url for link in links if not link.skip]
-            doubted = self._doubts.among(visit.url, fresh)
-            score = self._score(visit, reading, fresh, in_doubt=bool(doubted or ticket.pattern))
-            outcome.refund = score
-            if score < ENOUGH:
-                reading.notes["score"] = score
-                offers.suspect(
-                    links, depth, trail_through(ticket.extra.get("trail", []), ticket.pattern)
-                )
-            elif doubted:
-                offers.suspect([link for link in links if link.url in doubted], depth, [])
+        if self._traps and 200 <= (reading.record["status"] or 0) < 300:
+            self._suspects.judge(outcome, links, reading.record["links"] or [], reading.html)
         if reading.uncredited:
             uncredited = set(reading.uncredited)
             outcome.uncredited = offers.pack(url for url in followed if url in uncredited)
@@ -156,19 +143,6 @@ class Outcomes:
             extra = Extra(embedded=True)
             skip = self._filter.judge_embedded(url, visit.url)
             outcome.add_beside(Link(url, fingerprint_of(url, extra), skip, 0, extra=extra))
-
-    def _score(
-        self, visit: Visit, reading: Reading, new_links: list[str], *, in_doubt: bool
-    ) -> float:
-        """How much the page adds to what its host has shown."""
-        ticket = visit.ticket
-        if reading.html is None:
-            return float(reading.notes.get("score", PLENTY))
-        if not (in_doubt or (new_links and self._sampling.picks(ticket.host))):
-            return PLENTY
-        score = self._novelty.score(ticket.host, visit.url, reading.html(), new_links)
-        self._sampling.judged(ticket.host, is_real=score >= ENOUGH)
-        return score
 
     def add_listed(
         self, ticket: Ticket, pages: list[str], sitemaps: list[str], outcome: Outcome

@@ -5,7 +5,6 @@ from typing import Any
 
 from crawlproj.errors import Error
 from crawlproj.frontier.scope import same_domain
-from crawlproj.frontier.traps import pattern_of, trail_through
 from crawlproj.model import Extra, Link, Outcome, Skip, fingerprint_of
 from crawlproj.run.payloads import redirected
 from crawlproj.run.territory import Territory, sitemap_link
@@ -49,10 +48,8 @@ class Redirects:
             judge = self._filter.judge_request if "request" in was else self._filter.judge
             skip = judge(target)
         link = Link(target, fingerprint_of(target, extra), skip, 0, extra=extra)
-        if ticket.pattern and not skip:
-            # The redirect is no page of its own, so its target takes over the suspicion.
-            link.pattern, outcome.refund = pattern_of(target), 0.5
-            extra["trail"] = trail_through(was.get("trail", []), ticket.pattern)
+        # The redirect is no page of its own, so its target takes over the suspicion.
+        link.pattern, link.waits = ticket.pattern, bool(ticket.pattern)
         outcome.add_beside(link)
 
     def _follow_seed(self, url: str, target: str, outcome: Outcome) -> Skip | None:

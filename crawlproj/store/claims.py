@@ -20,6 +20,7 @@ from crawlproj.model import (
 from crawlproj.store.leases import Clock, Leases
 from crawlproj.store.schema import CLAIMED, QUEUED, SKIPPED
 from crawlproj.store.urls import Row, Urls
+from crawlproj.urls import site_of
 
 _SKIPPED_AT_ONCE = 5000
 _MOST_EXCLUDED = 256
@@ -31,10 +32,9 @@ class _Candidate:
     name: str
     slot: str
     waiting: int
-    claimed: int
-    fetched: int
     down_since: float | None
     state: str
+    noise: str | None
     slot_state: str | None
     delay: float = 0.0
 
@@ -80,6 +80,7 @@ class Claim:
         by_count: defaultdict[int, list[str]] = defaultdict(list)
         total = 0
         candidates = self._candidates()
+        fetched, used = self._pages_by_site(candidates)
         for host in candidates:
             if total >= batch.want:
                 break
@@ -87,9 +88,11 @@ class Claim:
             state = SlotState(**orjson.loads(host.slot_state or "{}"))
             count = min(politeness.most_tickets(rule, state) - load[host.slot], batch.want)
             if limit := self._limits.per_host:
-                if host.fetched >= limit:
+                site = site_of(host.name)
+                if fetched[site] >= limit:
                     self._skip(Skip.MAX_PER_HOST, host.name)
-                count = min(count, limit - host.fetched - host.claimed)
+                count = min(count, limit - used[site])
+                used[site] += max(0, min(count, host.waiting))
             if count > 0:
                 host.delay = politeness.delay(rule, state)
                 self._hosts[host.name] = host
@@ -104,14 +107,28 @@ class Claim:
             rows.sort(key=lambda row: -self._hosts[row.host].waiting)
         return rows
 
+    def _pages_by_site(self, hosts: list[_Candidate]) -> tuple[Counter[str], Counter[str]]:
+        """For max_per_host: the pages fetched, and those with the claimed ones."""
+        sites = {site_of(host.name) for host in hosts} if self._limits.per_host else ()
+        fetched, used = Counter[str](), Counter[str]()
+        for name, done, claimed in self._urls.db.run(
+            "SELECT h.name, fetched, claimed FROM ROWS(name text) r"
+            " JOIN hosts h ON h.name = r.name",
+            rows=[(prefix + site,) for site in sites for prefix in ("", "www.")],
+        ):
+            fetched[site_of(name)] += done
+            used[site_of(name)] += done + claimed
+        return fetched, used
+
     def _candidates(self) -> list[_Candidate]:
         politeness, load = self._urls.plan.politeness, self._batch.load
         most = politeness.most_tickets(politeness.default, SlotState())
         full = [slot for slot, tickets in load.items() if tickets >= most]
         full = [] if politeness.by_domain else full[:_MOST_EXCLUDED]
         found = self._urls.db.select_plain(
-            "SELECT h.name, h.slot, h.waiting, h.claimed, h.fetched, h.down_since, h.state,"
-            f" g.state {_WITH_GATES} AND h.rest_until <= ? AND coalesce(g.ready_at, 0) <= ?"
+            "SELECT h.name, h.slot, h.waiting, h.down_since, h.state,"
+            f" h.noise, g.state {_WITH_GATES} AND h.rest_until <= ?"
+            " AND coalesce(g.ready_at, 0) <= ?"
             " AND coalesce(g.worker, ?) = ? AND h.slot NOT IN (SELECT slot FROM ROWS(slot text) r)"
             " ORDER BY h.rank, h.first LIMIT ?",
             self._clock.now,
@@ -132,7 +149,7 @@ class Claim:
         kept = []
         for row in rows:
             fetched = urls.job.levels.get(str(row.depth), 0)
-            if "sitemap" in row.extras():
+            if _is_no_page(row):
                 kept.append(row)  # It is no page of the level at which it was named.
             elif fetched >= limit and row.state == QUEUED:
                 urls.move(row, SKIPPED, Skip.MAX_PER_LEVEL)
@@ -145,7 +162,7 @@ class Claim:
     def _skip(self, reason: Skip, host: str, condition: str = "") -> None:
         rest = f"FROM urls u WHERE host = ? AND state = {QUEUED} {condition} LIMIT ?"
         for row in self._urls.select(rest, host, _SKIPPED_AT_ONCE):
-            if reason == Skip.MAX_PER_HOST or "sitemap" not in row.extras():
+            if reason == Skip.MAX_PER_HOST or not _is_no_page(row):
                 self._urls.move(row, SKIPPED, reason)
         self.grant.more = True
 
@@ -157,13 +174,14 @@ class Claim:
                 rows=[(id_,) for id_ in {row.referer for row in rows} if id_],
             )
         )
+        noise = {name: orjson.loads(host.noise or "{}") for name, host in self._hosts.items()}
         for row in rows:
             urls.move(row, CLAIMED)
             row.worker = self._leases.worker
             self.grant.tickets.append(
                 Ticket(
                     row.id, row.url, row.host, row.depth, row.rank, referers.get(row.referer),
-                    row.pattern, row.attempts, row.extras(),
+                    row.pattern, row.attempts, row.extras(), noise=noise[row.host],
                 )
             )  # fmt: skip
 
@@ -176,6 +194,10 @@ class Claim:
             rows=[(origin,) for origin in origins if origin not in known],
         ):
             self.grant.robots.append(RobotsFile(origin, body, self._clock.local(fetched_at)))
+
+
+def _is_no_page(row: Row) -> bool:
+    return not row.extras().keys().isdisjoint(("sitemap", "probe"))
 
 
 def worth_waiting(urls: Urls, now: float) -> bool:

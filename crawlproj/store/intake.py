@@ -7,7 +7,7 @@ from itertools import islice
 from crawlproj.frontier.orders import Source
 from crawlproj.model import Link, Outcome, Skip
 from crawlproj.store.schema import CLAIMED, DONE, QUEUED, SKIPPED, to_json
-from crawlproj.store.urls import Row, Urls, halves, unpack_keys
+from crawlproj.store.urls import WAITING, Row, Urls, halves, unpack_keys
 from crawlproj.urls import fingerprint
 
 # These say something of one link, not of its URL.
@@ -69,7 +69,7 @@ def _revise(urls: Urls, row: Row, link: Link, depth: int, referer: int | None) -
         if row.reason in _UNFOLLOWED:
             row.referer, row.depth = referer, depth + 1  # Lowered next, which sets the rank.
         row.pattern, row.extra = link.pattern, to_json(extra) if extra else None
-        urls.place(row)
+        urls.place(row, waits=link.waits)
         urls.edited(row)
         return
     if "seed" in extra or "request" in extra:
@@ -78,7 +78,7 @@ def _revise(urls: Urls, row: Row, link: Link, depth: int, referer: int | None) -
     if row.pattern and not link.pattern and row.state == SKIPPED:
         row.pattern = None
         urls.edited(row)
-        if row.reason == Skip.TRAP:
+        if row.reason in WAITING:
             urls.place(row)
 
 
@@ -152,6 +152,9 @@ def rejudge(urls: Urls, only: Skip | None = None) -> None:
         rest = f"FROM urls u WHERE id BETWEEN ? AND ? AND state NOT IN ({CLAIMED}, {DONE})"
         rest += f" AND reason = '{only}'" if only else ""
         for row in urls.select(rest, first, first + _REJUDGED_AT_ONCE - 1):
+            extra = row.extras()
             if row.reason not in (*_UNFOLLOWED, Skip.MIDDLEWARE):
-                urls.place(row, urls.plan.judge(row.url, row.extras(), row.reason))
+                skip = None if "probe" in extra else urls.plan.judge(row.url, extra, row.reason)
+                awaits_trial = skip == Skip.ASSET != row.reason and "trial" in extra
+                urls.place(row, None if awaits_trial else skip)
         urls.flush_hosts()

@@ -13,6 +13,15 @@ _STEPS = {
     1: (
         "ALTER TABLE gates RENAME TO slots",
         "ALTER TABLE hosts RENAME COLUMN gate TO slot",
+        "ALTER TABLE hosts DROP COLUMN novel",
+        "ALTER TABLE hosts ADD COLUMN noise TEXT",
+        "DROP TABLE budgets",
+        "CREATE TABLE families (pattern TEXT PRIMARY KEY, host TEXT NOT NULL,"
+        " waiting SMALLINT NOT NULL, account TEXT NOT NULL)",
+        "CREATE INDEX families_host ON families (host)",
+        # What was cut as a trap is judged anew.
+        "INSERT INTO families SELECT pattern, min(host), 1, '{}' FROM urls"
+        " WHERE pattern IS NOT NULL AND reason = 'trap' GROUP BY pattern",
     ),
 }
 """The statements that lead from each format to the next."""

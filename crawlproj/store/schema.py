@@ -46,10 +46,11 @@ CREATE INDEX visits_redirects ON visits (beside) WHERE {IS_REDIRECT};
 CREATE TABLE contents (key SERIAL PRIMARY KEY, tail BIGINT NOT NULL, id BIGINT NOT NULL);
 
 -- `rank` and `first` place the host by its best queued URL, if it has any.
+-- `noise` counts the places in its pages that change by themselves.
 CREATE TABLE hosts (
     name TEXT PRIMARY KEY, slot TEXT NOT NULL,
     waiting BIGINT NOT NULL, claimed BIGINT NOT NULL, fetched BIGINT NOT NULL,
-    novel BIGINT NOT NULL, rank DOUBLE PRECISION, first BIGINT,
+    noise TEXT, rank DOUBLE PRECISION, first BIGINT,
     rest_until DOUBLE PRECISION NOT NULL DEFAULT 0,
     down_since DOUBLE PRECISION, state TEXT NOT NULL DEFAULT '{{}}'
 );
@@ -65,11 +66,11 @@ CREATE TABLE robots (
     origin TEXT PRIMARY KEY, fetched_at DOUBLE PRECISION NOT NULL, body BYTES NOT NULL
 );
 
-CREATE TABLE budgets (
-    pattern TEXT PRIMARY KEY, host TEXT NOT NULL,
-    spent DOUBLE PRECISION NOT NULL, proven SMALLINT NOT NULL
+-- Each family of suspects. `waiting` is 1 if it may have URLs to queue.
+CREATE TABLE families (
+    pattern TEXT PRIMARY KEY, host TEXT NOT NULL, waiting SMALLINT NOT NULL, account TEXT NOT NULL
 );
-CREATE INDEX budgets_host ON budgets (host);
+CREATE INDEX families_host ON families (host);
 
 -- Seeds that have redirected.
 CREATE TABLE moves (number SERIAL PRIMARY KEY, seed TEXT NOT NULL, target TEXT NOT NULL);
@@ -79,7 +80,7 @@ CREATE TABLE chunks (
     file TEXT NOT NULL, finish BIGINT NOT NULL, data BYTES NOT NULL, PRIMARY KEY (file, finish)
 )
 """
-PROGRESS_TABLES = ("urls", "visits", "contents", "hosts", "robots", "budgets", "moves", "chunks")
+PROGRESS_TABLES = ("urls", "visits", "contents", "hosts", "robots", "families", "moves", "chunks")
 
 
 @dataclass(slots=True)
@@ -111,6 +112,8 @@ class JobState:
     moves: int = 0
     moves_judged: int = 0
     leftovers_added: int = 0
+    files_tried: int = 0
+    """Up to this id, the URLs that are named like files have had their trials."""
     ranked_visits: int = 0
     ranked_urls: int = 0
 

@@ -9,7 +9,6 @@ from typing import Any
 
 from crawlproj.errors import InputError
 from crawlproj.model import Link
-from crawlproj.store.budgets import settle_budgets
 from crawlproj.store.clock import job_time
 from crawlproj.store.database import Database
 from crawlproj.store.files import Files
@@ -89,7 +88,7 @@ def prepare_run(db: Database, plan: Plan, folder: Path, policy: dict[str, Any]) 
                 " WHERE hosts.name = r.name",
                 rows=[(n, plan.politeness.slot_of(n)) for (n,) in db.run("SELECT name FROM hosts")],
             )
-        job.policy, job.levels = policy, {}
+        job.policy, job.levels, job.files_tried = policy, {}, 0
         if plan.limits.per_level:
             levels = db.run(
                 "SELECT depth, count(*) FROM visits v JOIN urls u ON u.id = v.id"
@@ -98,7 +97,6 @@ def prepare_run(db: Database, plan: Plan, folder: Path, policy: dict[str, Any]) 
             )
             job.levels = {str(depth): count for depth, count in levels}
         rejudge(urls)
-        settle_budgets(urls, ())
 
 
 def add_seeds(db: Database, plan: Plan, seeds: Iterable[Link], mark: str) -> None:

@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING
 
 from crawlproj.model import Batch, Grant, Link, Skip
 from crawlproj.store import queries
-from crawlproj.store.budgets import release_overlooked, settle_budgets
 from crawlproj.store.claims import Claim, worth_waiting
 from crawlproj.store.database import Database, LeaseLost
+from crawlproj.store.families import release_suspects, settle_families
 from crawlproj.store.files import Files
 from crawlproj.store.intake import rejudge, spread_depths, take_offers
 from crawlproj.store.leases import LEASE_SECONDS, Clock, Leases, dismiss, save_hosts
 from crawlproj.store.plan import Plan
 from crawlproj.store.schema import QUEUED, JobState, load_job, save_job
+from crawlproj.store.trials import queue_trials
 from crawlproj.store.urls import Urls, halves
 from crawlproj.store.visits import write_visits
 
@@ -155,7 +156,13 @@ class Store:
             urls.flush()
         if batch.outcomes:
             write_visits(urls, self._files, batch.outcomes)
-        settle_budgets(urls, batch.outcomes)
+        settle_families(urls, batch.outcomes)
+        job = urls.job
+        if batch.outcomes and job[f"skipped:{Skip.SUSPECT}"]:
+            if not (job["queued"] or job["claimed"]):
+                release_suspects(urls)
+            elif not self._plan.limits.pages:  # A limit is for the real pages of all hosts first.
+                release_suspects(urls, {outcome.ticket.host for outcome in batch.outcomes})
         if self._ranker and not batch.leaving:
             self._ranker.advance(urls)
 
@@ -168,13 +175,14 @@ class Store:
         if job["queued"] and worth_waiting(urls, now):
             return
         grant.more = True
-        if release_overlooked(urls):
+        queued = job["queued"]
+        release_suspects(urls)
+        if job["queued"] > queued or queue_trials(urls):
             return
         if job.moves_judged < job.moves == self._moves:
             # Links to where a seed has moved may have been seen before it did.
             job.moves_judged = job.moves
             rejudge(urls, only=Skip.SCOPE)
-            settle_budgets(urls, ())
         elif job.moves_judged == job.moves and not self._add_leftovers(urls):
             grant.more, grant.drained = False, True
 

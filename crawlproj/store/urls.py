@@ -1,7 +1,7 @@
 """The `urls` table during one transaction. Every change of a URL's state is counted here."""
 
 import struct
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import inf
@@ -20,6 +20,8 @@ _TYPES = "int int int text text int int real int text int int text text"
 _SELECT = "SELECT " + ", ".join(f"u.{column}" for column in _COLUMNS.split())
 _ROWS = f"ROWS({', '.join(map(' '.join, zip(_COLUMNS.split(), _TYPES.split(), strict=True)))})"
 _COUNTERS = {QUEUED: "queued", CLAIMED: "claimed", DONE: "done"}
+WAITING = (Skip.SUSPECT, Skip.TRAP)
+_FIRST = -1e18
 
 halves = struct.Struct("<qq").unpack
 
@@ -55,7 +57,6 @@ class HostChange:
     waiting: int = 0
     claimed: int = 0
     fetched: int = 0
-    novel: int = 0
     lead: float = inf
     """The best rank that has joined its queue; minus infinity after any other change to that."""
 
@@ -66,8 +67,8 @@ class Urls:
     def __init__(self, db: Database, job: JobState, plan: Plan) -> None:
         self.db, self.job, self.plan = db, job, plan
         self.hosts: defaultdict[str, HostChange] = defaultdict(HostChange)
-        self.patterns: dict[str, str] = {}
-        """Those whose parked URLs may have room to go, with their hosts."""
+        self.suspects: Counter[str] = Counter()
+        """How many have joined each family."""
         self._loaded: dict[int, Row] = {}
         self._new: dict[int, Row] = {}
         self._moved: dict[int, Row] = {}
@@ -95,6 +96,8 @@ class Urls:
     def add(self, link: Link, depth: int, referer: int | None) -> Row:
         self.job.urls += 1
         rank = self.plan.order.first_rank(depth, seed=referer is None and not depth)
+        if link.extra and "probe" in link.extra:
+            depth, rank = 0, _FIRST
         key, tail = halves(link.fingerprint)
         extra = to_json(link.extra) if link.extra else None
         row = Row(
@@ -102,16 +105,19 @@ class Urls:
             -1, None, None, 0, link.pattern, extra,
         )  # fmt: skip
         self._new[row.id] = self._loaded[row.id] = row
-        self.place(row, link.skip)
+        self.place(row, link.skip, waits=link.waits)
         return row
 
-    def place(self, row: Row, skip: str | None = None) -> None:
-        """Queue a URL, unless a verdict, the depth limit or a trap budget says otherwise."""
+    def place(self, row: Row, skip: str | None = None, *, waits: bool = False) -> None:
+        """Queue a URL, unless a verdict or the depth limit says otherwise, or it is a suspect."""
         if skip is None:
             if 0 < self.plan.limits.depth < row.depth:
                 skip = Skip.DEPTH
-            elif row.pattern and self.plan.traps and row.state != QUEUED:
-                skip = Skip.TRAP
+            elif self.plan.traps and row.pattern and row.reason in WAITING:
+                return
+            elif self.plan.traps and row.pattern and waits:
+                skip = Skip.SUSPECT
+                self.suspects[row.pattern] += 1
         self.move(row, SKIPPED if skip else QUEUED, skip)
 
     def move(self, row: Row, state: int, reason: str | None = None) -> None:
@@ -121,8 +127,6 @@ class Urls:
         row.state, row.reason, row.worker = state, reason and str(reason), None
         self._count(row, 1)
         self._moved[row.id] = row
-        if row.pattern and state >= DONE:
-            self.patterns[row.pattern] = row.host
 
     def edited(self, row: Row) -> None:
         """Anything but its state has changed."""
@@ -171,14 +175,14 @@ class Urls:
         self.flush()
         slot_of = self.plan.politeness.slot_of
         self.db.run(
-            "INSERT INTO hosts (name, slot, waiting, claimed, fetched, novel) SELECT * FROM"
-            " ROWS(name text, slot text, waiting int, claimed int, fetched int, novel int) r"
+            "INSERT INTO hosts (name, slot, waiting, claimed, fetched) SELECT * FROM"
+            " ROWS(name text, slot text, waiting int, claimed int, fetched int) r"
             " WHERE true ON CONFLICT (name) DO UPDATE SET"
             " waiting = hosts.waiting + excluded.waiting,"
             " claimed = hosts.claimed + excluded.claimed,"
-            " fetched = hosts.fetched + excluded.fetched, novel = hosts.novel + excluded.novel",
+            " fetched = hosts.fetched + excluded.fetched",
             rows=[
-                (name, slot_of(name), change.waiting, change.claimed, change.fetched, change.novel)
+                (name, slot_of(name), change.waiting, change.claimed, change.fetched)
                 for name, change in self.hosts.items()
             ],
         )

@@ -18,6 +18,9 @@ def write_visits(urls: Urls, files: Files, outcomes: list[Outcome]) -> None:
     done: list[tuple[Outcome, Row]] = []
     for outcome in outcomes:
         row = rows[outcome.ticket.id]
+        if "probe" in outcome.ticket.extra:
+            urls.move(row, DONE)  # It is no part of the site, so it leaves no visit.
+            continue
         urls.move(row, SKIPPED if outcome.skip else DONE, outcome.skip)
         if not outcome.skip:
             done.append((outcome, row))

@@ -132,6 +132,7 @@ def sessions():
         return "".join(rng.choices(string.ascii_letters + string.digits, k=20))
 
     return {
+        "named sid": session_site("/{}.php?sid={}", hex_id),
         "in the query": session_site("/{}?visit={}", hex_id),
         "beside a page's name": session_site("/index.php?show={}&zx={}", letters),
         "as a folder": session_site("/s/{1}/{0}.html", hex_id),
@@ -275,7 +276,55 @@ def redirect_chains():
     }
 
 
+def noisy():
+    """Each answer has something that no other has."""
+    rng, visits = random.Random(3), itertools.count(70_000)
+
+    def quote():
+        return f"<aside>{prose(rng.random(), rng.randrange(6, 30))}</aside>"
+
+    def token():
+        return f"<p>Form key {''.join(rng.choices(string.ascii_lowercase, k=24))}</p>"
+
+    def with_quote(answer):
+        return lambda path: answer(path) + quote()
+
+    return {
+        "days with a counter": days(footer=lambda: f"<p>{next(visits):,} visits so far</p>"),
+        "days with a quote": days("de", quote),
+        "days with a token": days("pl", token),
+        "days with a tracking pixel": days(footer=lambda: f'<img src="/t?{rng.random()}">'),
+        "a growing path with a quote": with_quote(growing_paths()["a menu"]),
+        "sessions with a quote": with_quote(sessions()["in the query"]),
+    }
+
+
+def wikis():
+    """Five articles of 60 revisions each, and a page for any two revisions."""
+
+    def answer(path):
+        asked = dict(parse_qsl(path.partition("?")[2]))
+        title = asked.get("title", path.removeprefix("/wiki/").strip("/") or "A")
+        view = f"/w/index.php?title={title}&".__add__
+        old, new = (int(asked.get(name, 60)) for name in ("oldid", "diff"))
+        if max(old, new) > 60:
+            return None
+        tabs = [view(f"action={action}") for action in ("edit", "history")]
+        tabs.append(f"/w/index.php?{urlencode({'title': 'Login', 'returnto': path})}")
+        if asked.get("action") == "history":
+            tabs += [view(f"oldid={n}&diff={n + 1}") for n in range(1, 60)]
+        if "diff" in asked:
+            tabs += [view(f"oldid={old}&diff={n}") for n in (new - 1, new + 1) if 0 < n <= 60]
+        others = "".join(link(f"/wiki/{name}", name) for name in "ABCDE")
+        text = f"<p>{prose(title)}</p><p>Revisions {old} and {new}</p>"
+        return framed(title, text + others + "".join(map(link, tabs)))
+
+    return {"edit, history and diff pages": answer}
+
+
 TRAPS = {
+    "noise": noisy,
+    "wikis": wikis,
     "calendars": calendars,
     "sessions": sessions,
     "growing paths": growing_paths,
@@ -283,3 +332,12 @@ TRAPS = {
     "error pages": error_pages,
     "redirect chains": redirect_chains,
 }
+
+
+def serve_trap(serve, answer, routes=None):
+    """It runs dry in the end, so that a crawl that is caught fails and does not hang."""
+    site = serve(routes)
+    site.fallback = lambda asked: (
+        answer(asked.path) if asked.path != "/robots.txt" and len(site.log) < 6000 else None
+    )
+    return site

@@ -1,9 +1,10 @@
 """Real sites that could be taken for traps, as routes. Every page of each must be fetched."""
 
+import itertools
 import random
 from datetime import date, timedelta
 
-from tests.crawls.endless_sites import framed, link, spelled
+from tests.crawls.endless_sites import days, framed, link, numbers_in, spelled
 from tests.sites import prose
 
 WORDS = "red old oak tall lamp desk chair shelf brass plain round small".split()
@@ -134,4 +135,88 @@ def bare_indexes():
     }
 
 
-REAL_SITES = {"pagination": pagination, "figures": figures, "bare indexes": bare_indexes}
+def listed(leaves, *, chained=False):
+    """Indexes of 40 `leaves` each. The home page lists them all, or each leads to the next."""
+    parts = list(itertools.batched(leaves, 40, strict=False))
+    indexes = [f"/browse?part={n}" for n in range(len(parts))]
+    routes = {"/": story("/") + bare(*indexes[: 1 if chained else None])}
+    for n, (index, part) in enumerate(zip(indexes, parts, strict=True)):
+        routes[index] = bare(*part, *indexes[n + 1 : n + 1 + chained])
+    return routes | leaves
+
+
+def catalogues(size=1200):
+    names = [prose(f"name {n}", 2) for n in range(size)]
+    members = {f"/people/{name.replace(' ', '-')}": framed(name, "") for name in names}
+    same = {f"/scan/{n}": framed("Scan", "<canvas></canvas>") for n in range(size)}
+    lazy = {f"/view?p={n}": framed("", f'<img data-src="/i?p={n}">') for n in range(size)}
+    words = [f"/define/{prose(n, 1)}x{n % 7}" for n in range(size)]
+    entries = {
+        path: framed(path[8:], link(after, after[8:]))
+        for path, after in zip(words, [*words[1:], "/"], strict=True)
+    }
+    return {
+        "members": listed(members),
+        "members, page by page": listed(members, chained=True),
+        "identical pages": listed(same),
+        "identical pages, page by page": listed(same, chained=True),
+        "lazy pictures, page by page": listed(lazy, chained=True),
+        "a dictionary, word by word": {"/": story("/") + link(words[0])} | entries,
+    }
+
+
+def table_by_facets(cell, regions):
+    facets = [prose("regions", regions).split(), range(2010, 2025), ("farms", "mills", "shops")]
+    address = "/figures?area={}&year={}&trade={}".format
+    routes = {"/": story("/") + link(address(*(values[0] for values in facets)))}
+    for chosen in itertools.product(*facets):
+        rng = random.Random(str(chosen))
+        rows = "".join(f"<tr><td>{name}</td><td>{cell(rng)}</td></tr>" for name in WORDS[:4])
+        links = (
+            link(address(*chosen[:n], value, *chosen[n + 1 :]), value)
+            for n, values in enumerate(facets)
+            for value in values
+        )
+        routes[address(*chosen)] = framed("Figures", f"<table>{rows}</table>{''.join(links)}")
+    return routes
+
+
+def long_series(size=1200):
+    def posts(n, rng):
+        return f"<p>{prose(n)}</p>" if n < 20 or n > size - 20 else "<p>No posts.</p>"
+
+    plain = series(size, lambda n, _: "", "/deed/{}".format, "Deed {}".format)
+    readers = itertools.count(5000)
+    return {
+        "only its own number": plain,
+        "with a visitor counter": {
+            path: lambda _, text=text: f"{text}<p>Reader {next(readers)}</p>"
+            for path, text in plain.items()
+        },
+        "years without posts": series(size, posts, lambda n: f"/log/{day(n):%Y/%m/%d}", untitled),
+        "tables of large figures": table_by_facets(lambda rng: rng.randrange(10**5), size // 45),
+        "tables of small figures": table_by_facets(lambda rng: rng.randrange(12), size // 45),
+    }
+
+
+def calendar_with_events(every, count):
+    """An endless calendar, and the pages of it that have an event or are one."""
+    empty, first = days(), date(2027, 1, 4)
+    dates = {first + timedelta(every * n) for n in range(-count // 2, count // 2)}
+
+    def answer(path):
+        if path.startswith("/event/"):
+            return story(path)
+        when = date(*numbers_in(path)) if numbers_in(path) else first
+        return empty(path) + link(f"/event/{when}", prose(when, 5)) * (when in dates)
+
+    return answer, {f"/event/{when}" for when in dates}
+
+
+REAL_SITES = {
+    "pagination": pagination,
+    "figures": figures,
+    "bare indexes": bare_indexes,
+    "catalogues": catalogues,
+    "long series": long_series,
+}

@@ -1,7 +1,6 @@
 import pytest
 
 from crawlproj.frontier.seen import SeenCache
-from crawlproj.frontier.traps import pattern_of
 from crawlproj.model import KEY_SIZE, Skip
 from crawlproj.urls import fingerprint
 
@@ -32,11 +31,10 @@ def test_packed_keys_are_in_page_order_without_skipped_links(offers):
     assert offers.pack([B, OUTSIDE, A]) == fingerprint(B)[:KEY_SIZE] + fingerprint(A)[:KEY_SIZE]
 
 
-def test_a_link_from_a_barren_page_stays_news_until_a_real_page_has_it(offers):
-    followed, skipped = links = offers.offer([A, OUTSIDE], 1)
-    offers.suspect(links, 1, ["a.org/index/*"])
-    assert (followed.pattern, followed.extra) == (pattern_of(A), {"trail": ["a.org/index/*"]})
-    assert (skipped.pattern, skipped.extra) == (None, None)
+def test_a_suspect_stays_news_until_a_real_page_has_it(offers):
+    offers.offer([A, OUTSIDE], 1)
+    offers.suspect(A)
+    assert (offers.is_suspect(A), offers.is_suspect(OUTSIDE)) == (True, False)
     assert offers.news([A, OUTSIDE], 9) == [A]
     offers.offer([A], 9)
     assert offers.news([A], 9) == []

@@ -58,7 +58,6 @@ def test_a_link_is_requested_as_a_browser_would(reference, codec, url):
         ("http://a.org/?a=1&b=2", "http://a.org/?b=2&a=1"),
         ("http://a.org/?a=1", "http://a.org/?utm_source=mail&a=1&fbclid=x"),
         ("http://a.org/x", "http://a.org/x;jsessionid=1A2B?PHPSESSID=3"),
-        ("http://a.org/x", "http://a.org/x?sid=0123456789abcdef0123"),
     ],
 )
 def test_spellings_of_one_page(one, other):
