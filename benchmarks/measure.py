@@ -1,13 +1,13 @@
 """Runs a command, and measures it together with every process that it starts. Linux only."""
 
 import os
-import select
 import signal
 import subprocess
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from threading import Thread
 
 from tests.crawling import environment
 
@@ -79,13 +79,15 @@ def _peak_bytes(pid):
 def _watch(pid, deadline):
     """Waits for the process to end, and gives the peak of its family's memory."""
     peak, samples = 0, 0
-    with os.fdopen(os.pidfd_open(pid), "rb", buffering=0) as ending:
-        while not select.select([ending], [], [], _SAMPLE_INTERVAL)[0]:
-            if time.monotonic() > deadline:
-                raise Failed("ran out of time")
-            if samples % _SAMPLES_PER_LISTING == 0:
-                members = family(pid)
-            peak, samples = max(peak, sum(map(_peak_bytes, members))), samples + 1
+    # WNOWAIT leaves the process to be reaped with its resource usage.
+    ending = Thread(target=os.waitid, args=(os.P_PID, pid, os.WEXITED | os.WNOWAIT), daemon=True)
+    ending.start()
+    while ending.join(_SAMPLE_INTERVAL) or ending.is_alive():
+        if time.monotonic() > deadline:
+            raise Failed("ran out of time")
+        if samples % _SAMPLES_PER_LISTING == 0:
+            members = family(pid)
+        peak, samples = max(peak, sum(map(_peak_bytes, members))), samples + 1
     return peak
 
 
