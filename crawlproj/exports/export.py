@@ -13,6 +13,8 @@ from crawlproj.reports.output import path_name, print_json
 FORMATS = {
     "jsonl": "records:export_jsonl",
     "csv": "records:export_csv",
+    "xlsx": "records:export_xlsx",
+    "parquet": "records:export_parquet",
     "markdown": "pages:export_markdown",
     "html": "pages:export_html",
     "corpus": "corpus:export_corpus",

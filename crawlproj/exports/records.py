@@ -3,19 +3,24 @@
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import IO
 
 import orjson
 
+from crawlproj.console import counted
 from crawlproj.errors import InputError
+from crawlproj.exports.parquet import ParquetItemExporter
+from crawlproj.exports.rows import TableExporter
 from crawlproj.exports.spreadsheet import SpreadsheetExporter
 from crawlproj.exports.task import Exported, ExportTask
+from crawlproj.exports.xlsx import XlsxItemExporter
 from crawlproj.items import RECORD_KEYS
 from crawlproj.store.files import ITEMS, PAGES
 
 
 def export_jsonl(task: ExportTask) -> Exported:
-    done = Exported("item" if task.items else "record")
+    done = _summary(task)
     with _destination(task, b'{"url":"http') as file:
         for line in _lines(task):
             file.write(line)
@@ -24,29 +29,51 @@ def export_jsonl(task: ExportTask) -> Exported:
 
 
 def export_csv(task: ExportTask) -> Exported:
-    done = Exported("item" if task.items else "record")
     with _destination(task, BOM_UTF8 + ",".join(RECORD_KEYS[:6]).encode()) as file:
-        columns = dict.fromkeys(() if task.items else RECORD_KEYS)
-        for line in _lines(task):
-            columns.update(dict.fromkeys(orjson.loads(line)))
         if not file.seekable():
             file.write(BOM_UTF8)
-        exporter = SpreadsheetExporter(file, fields_to_export=list(columns))
-        exporter.start_exporting()
-        try:
-            for line in _lines(task):
-                exporter.export_item(orjson.loads(line))
-                done.written += 1
-        finally:
-            exporter.finish_exporting()
+        return _export_table(task, SpreadsheetExporter, file)
+
+
+def export_xlsx(task: ExportTask) -> Exported:
+    with _destination(task, None) as file:
+        return _export_table(task, XlsxItemExporter, file)
+
+
+def export_parquet(task: ExportTask) -> Exported:
+    with _destination(task, None) as file:
+        return _export_table(task, ParquetItemExporter, file)
+
+
+def _export_table(
+    task: ExportTask, kind: type[SpreadsheetExporter | TableExporter], file: IO[bytes]
+) -> Exported:
+    columns = dict.fromkeys(() if task.items else RECORD_KEYS)
+    for line in _lines(task):
+        columns.update(dict.fromkeys(orjson.loads(line)))
+    done, exporter = _summary(task), kind(file, fields_to_export=list(columns))
+    exporter.start_exporting()
+    try:
+        for line in _lines(task):
+            exporter.export_item(orjson.loads(line))
+            done.written += 1
+    finally:
+        exporter.finish_exporting()
+    done.notes += exporter.notes if isinstance(exporter, TableExporter) else ()
     return done
 
 
-def _destination(task: ExportTask, opening: bytes) -> AbstractContextManager[IO[bytes]]:
-    if task.dest.lower().endswith((".xls", ".xlsx", ".ods")):
-        raise InputError(
-            f"{task.dest} would not open. Export csv to a .csv file, which Excel reads."
-        )
+def _summary(task: ExportTask) -> Exported:
+    done = Exported("item" if task.items else "record")
+    if not task.items and (count := task.reader.job["items"]):
+        done.notes.append(f"The crawl also has {counted(count, 'item')}, which --items exports.")
+    return done
+
+
+def _destination(task: ExportTask, opening: bytes | None) -> AbstractContextManager[IO[bytes]]:
+    suffix = Path(task.dest).suffix.lower()
+    if suffix in (".xls", ".xlsx", ".ods") and (task.format, suffix) != ("xlsx", ".xlsx"):
+        raise InputError(f"{task.dest} would not open. Export xlsx to a .xlsx file.")
     if task.items and not task.reader.job["items"]:
         raise InputError("this crawl has no items. Without --items you get its page records.")
     return task.file(None if task.items else opening)
