@@ -12,7 +12,7 @@ from crawlproj.frontier.seen import SeenCache
 from crawlproj.items import RECORD_KEYS
 from crawlproj.model import KEY_SIZE, Link, Outcome
 from crawlproj.store.clock import job_time
-from crawlproj.store.files import PAGES, Files, committed_lines
+from crawlproj.store.files import PAGES, Files
 from crawlproj.store.leases import Clock
 from crawlproj.store.plan import Limits, Plan
 from crawlproj.store.schema import JobState, load_job
@@ -33,6 +33,8 @@ class Web:
     redirects: dict[str, str] = field(default_factory=dict)
     nofollow: dict[str, list[str]] = field(default_factory=dict)
     """Each page's rel=nofollow links, which come after its others."""
+    broken: set[str] = field(default_factory=set)
+    """The URLs that answer 500."""
 
 
 def plan_for(order="bfs", *, connections=1, at_once=None, delay=0.0, **limits):
@@ -114,8 +116,8 @@ class Replay:
 
     def records(self):
         Files(self.folder, self.db).copy_records()
-        lines = committed_lines(self.folder / PAGES, self.job.lengths.get(PAGES, 0))
-        return [orjson.loads(line) for line in lines]
+        data = (self.folder / PAGES).read_bytes()[: self.job.lengths.get(PAGES, 0)]
+        return [orjson.loads(line) for line in data.splitlines()]
 
     def close(self):
         for db in self._connections:
@@ -165,7 +167,8 @@ class Worker:
     def _outcome(self, ticket):
         web, offers, url, depth = self._replay.web, self._offers, ticket.url, ticket.depth + 1
         target = web.redirects.get(url)
-        record = {"url": url, "status": 301 if target else 200, "location": target}
+        status = 301 if target else 500 if url in web.broken else 200
+        record = {"url": url, "status": status, "location": target}
         outcome = Outcome(ticket, record=dict.fromkeys(RECORD_KEYS) | record)
         if target:
             outcome.links = [Link(target, fingerprint(target), step=0)]

@@ -16,7 +16,7 @@ from typing import IO
 import orjson
 from xxhash import xxh3_64
 
-from crawlproj.store.files import blocks, writing_to
+from crawlproj.store.files import STATE, blocks, writing_to
 from crawlproj.store.folder import JobFolder
 
 _HEAD_SIZE = 256
@@ -65,7 +65,7 @@ class FeedLedger:
     """The sections that a job has written, in an append-only file of its folder."""
 
     def __init__(self, folder: JobFolder) -> None:
-        self._path = folder.path / "state" / "feeds.jsonl"
+        self._path = folder.path / STATE / "feeds.jsonl"
         self._by_name: dict[str, list[Section]] = {}
         for path, entry in folder.label.feeds.items():
             self._remember(_from_format_1(Path(path), entry))

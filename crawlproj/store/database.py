@@ -64,6 +64,9 @@ class Database(ABC):
     @abstractmethod
     def has_tables(self) -> bool: ...
 
+    def sync_commits(self) -> None:  # noqa: B027
+        """From now on, no commit of this connection is undone by a power cut."""
+
     def create_namespace(self) -> None:  # noqa: B027
         """Make the place where the crawl's tables go, if it needs making."""
 

@@ -1,8 +1,12 @@
-"""The append-only output files. Bytes past a file's committed length do not count."""
+"""The output files. Bytes past a file's committed length do not count.
+
+They are append-only, but for a retry, which makes a new edition of them (see removal.py).
+"""
 
 import fcntl
+import io
 import os
-from collections.abc import Iterator
+from collections.abc import Buffer, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,16 +15,19 @@ from typing import IO
 from crawlproj import __version__
 from crawlproj.errors import InputError, OutputError
 from crawlproj.store.database import Database
-from crawlproj.store.schema import JobState
+from crawlproj.store.schema import JobState, load_job
 
 PAGES = "pages.jsonl"
 ITEMS = "items.jsonl"
 WARC = "warc"
+STATE = "state"
 _CHUNKS_AT_ONCE = 16
 _BLOCK = 1 << 20
 
 
 class Files:
+    """Writes a job folder's records, items and WARC files, in step with the store's commits."""
+
     def __init__(self, folder: Path, db: Database, warc_size: int = 0) -> None:
         self._folder, self._db, self._warc_size = folder, db, warc_size
         self._warc: str | None = None
@@ -71,11 +78,44 @@ class Files:
                     os.ftruncate(file, length)
                 raise
             if not length:
-                _sync_folder((self._folder / name).parent)
+                sync_folder((self._folder / name).parent)
         job.lengths[name] = length + len(data)
+
+    def open_to_read(self, job: JobState, name: str) -> IO[bytes]:
+        """It is of the job's edition if the store still shows that edition afterwards."""
+        with suppress(FileNotFoundError):
+            return (self._folder / draft_name(name, job.edition)).open("rb", buffering=0)
+        return (self._folder / name).open("rb", buffering=0)
+
+    def _adopt_drafts(self, job: JobState) -> None:
+        with writing_to(self._folder):
+            for name in (PAGES, ITEMS):
+                (self._folder / draft_name(name, job.edition + 1)).unlink(missing_ok=True)
+                with suppress(FileNotFoundError):
+                    (self._folder / draft_name(name, job.edition)).replace(self._folder / name)
+                    sync_folder(self._folder)
+
+    def _drop_outdated_copy(self, job: JobState) -> None:
+        if self._edition_of_copy(job) < job.edition:
+            with writing_to(self._folder), locked(self._folder, fcntl.LOCK_EX):
+                if self._edition_of_copy(job) < job.edition:
+                    for name in (PAGES, ITEMS):
+                        (self._folder / name).unlink(missing_ok=True)
+                    (self._folder / PAGES).touch()
+                    sync_folder(self._folder)
+                    (self._folder / STATE).mkdir(exist_ok=True)
+                    (self._folder / STATE / f"edition-{job.id}-{job.edition}").touch()
+
+    def _edition_of_copy(self, job: JobState) -> int:
+        marks = (self._folder / STATE).glob(f"edition-{job.id}-*")
+        return max((int(mark.name.rpartition("-")[2]) for mark in marks), default=0)
 
     def recover(self, job: JobState) -> None:
         """Remove what dead workers wrote and never committed. Needs the write lock."""
+        if self._db.holds_records:
+            self._drop_outdated_copy(job)
+        else:
+            self._adopt_drafts(job)
         for name in (PAGES, ITEMS):
             if name == PAGES or name in job.lengths or (self._folder / name).exists():
                 with self._opened(name) as file:
@@ -94,10 +134,18 @@ class Files:
     def copy_records(self) -> None:
         """Bring the folder's copy up to date, where the database holds the records.
 
-        Committed bytes never change, so any number of processes may do this at once.
+        An edition's bytes never change, so any number of processes may do this at once.
         """
         if not self._db.holds_records:
             return
+        job = load_job(self._db)
+        self._drop_outdated_copy(job)
+        with locked(self._folder, fcntl.LOCK_SH):
+            # Another process may have seen a later commit than our transaction does.
+            if self._edition_of_copy(job) == job.edition:
+                self._copy_chunks()
+
+    def _copy_chunks(self) -> None:
         query = (
             "SELECT finish, data FROM chunks WHERE file = ? AND finish > ? ORDER BY finish LIMIT ?"
         )
@@ -140,14 +188,28 @@ def writing_to(path: Path | str) -> Iterator[None]:
         raise OutputError(f"cannot write {path}: {error.strerror or error}") from error
 
 
-def committed_lines(path: Path, length: int) -> Iterator[bytes]:
-    if length:
-        with path.open("rb") as file:
-            for line in file:
-                yield line
-                length -= len(line)
-                if length <= 0:
-                    return
+def draft_name(name: str, edition: int) -> str:
+    return f"{STATE}/{name}.{edition}"
+
+
+class _Beginning(io.RawIOBase):
+    """The first bytes of an open file, read without moving its position."""
+
+    def __init__(self, file: IO[bytes], length: int) -> None:
+        self._file, self._length, self._offset = file, length, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Buffer) -> int:
+        room = memoryview(buffer)[: self._length - self._offset]
+        size = os.preadv(self._file.fileno(), [room], self._offset)
+        self._offset += size
+        return size
+
+
+def committed_lines(file: IO[bytes], length: int) -> Iterator[bytes]:
+    return io.BufferedReader(_Beginning(file, length))
 
 
 def blocks(file: IO[bytes], start: int, end: int) -> Iterator[bytes]:
@@ -174,7 +236,7 @@ def _write(file: int, data: bytes, offset: int) -> None:
         rest, offset = rest[written:], offset + written
 
 
-def _sync_folder(path: Path) -> None:
+def sync_folder(path: Path) -> None:
     folder = os.open(path, os.O_RDONLY)
     try:
         os.fsync(folder)

@@ -11,14 +11,13 @@ import orjson
 
 from crawlproj.errors import InputError
 from crawlproj.store.database import Database, StoreUnavailable
-from crawlproj.store.files import ITEMS, PAGES, WARC, writing_to
+from crawlproj.store.files import ITEMS, PAGES, STATE, WARC, writing_to
 from crawlproj.store.schema import FORMAT, check_format
 from crawlproj.store.sqlite import Sqlite
 
 LOG = "crawl.log"
 FINISHED, AT_LIMIT, UNREACHED = "finished", "limit", "unreached"
 """How a run may end."""
-_STATE = "state"
 
 
 @dataclass
@@ -49,7 +48,7 @@ class JobFolder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._label_path = path / _STATE / "job.json"
+        self._label_path = path / STATE / "job.json"
         self._lock: int | None = None
         self.label = self._read_label() or Label()
 
@@ -57,7 +56,7 @@ class JobFolder:
     def existing(cls, path: Path) -> JobFolder:
         folder = cls(path)
         if not folder._label_path.exists():
-            inside = sorted(label.parent.parent for label in path.glob(f"*/{_STATE}/job.json"))
+            inside = sorted(label.parent.parent for label in path.glob(f"*/{STATE}/job.json"))
             instead = f". Did you mean {inside[-1]}?" if inside else ""
             raise InputError(f"{path} is not a job folder{instead}")
         return folder
@@ -74,13 +73,13 @@ class JobFolder:
 
     def lock(self) -> None:
         """Make the folder this process's own, until it ends."""
-        if not (self.path / _STATE / "lock").exists():
+        if not (self.path / STATE / "lock").exists():
             for name in (PAGES, ITEMS, WARC):
                 if (self.path / name).exists():
                     raise InputError(f"{self.path} holds {name} but no crawl. Use another JOBDIR.")
         with writing_to(self.path):
-            (self.path / _STATE).mkdir(parents=True, exist_ok=True)
-            self._lock = os.open(self.path / _STATE / "lock", os.O_RDWR | os.O_CREAT, 0o666)
+            (self.path / STATE).mkdir(parents=True, exist_ok=True)
+            self._lock = os.open(self.path / STATE / "lock", os.O_RDWR | os.O_CREAT, 0o666)
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -116,7 +115,7 @@ class JobFolder:
         """`url` may add the password to the address that the folder remembers."""
         address = url or self.label.store
         if address is None:
-            return Sqlite(self.path / _STATE / "store.sqlite", read_only=read_only)
+            return Sqlite(self.path / STATE / "store.sqlite", read_only=read_only)
         try:
             from crawlproj.store.postgres import Postgres
         except ImportError:

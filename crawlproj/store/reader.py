@@ -1,16 +1,17 @@
 """Reads a job folder, also while its crawl runs, and changes nothing in it."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import orjson
 
 from crawlproj.errors import InputError
 from crawlproj.model import Skip
-from crawlproj.store.files import PAGES, Files, committed_lines
+from crawlproj.store.files import ITEMS, PAGES, Files, committed_lines
 from crawlproj.store.folder import JobFolder
 from crawlproj.store.schema import DONE, load_job
 from crawlproj.store.urls import halves
@@ -28,40 +29,64 @@ class JobReader:
     def __init__(self, path: Path, *, store: str | None = None) -> None:
         self.folder = JobFolder.existing(path)
         self.db = self.folder.connect_first(store, read_only=True)
-        with self.db.reading():
-            if not self.db.has_tables():
-                raise InputError(f"{path} holds no crawl yet")
-            self._catch_up()
-        try:
-            self._pages = (path / PAGES).open("rb", buffering=0)
-        except OSError as error:
-            raise InputError(f"cannot read {path / PAGES}: {error.strerror}") from None
+        self._open: dict[str, IO[bytes] | OSError] = {}
+        self._edition = 0
+        if not self.db.has_tables():
+            raise InputError(f"{path} holds no crawl yet")
+        with self._at_latest_commit():
+            self._file(PAGES)
 
-    def _catch_up(self) -> None:
-        self.job = load_job(self.db)
-        Files(self.folder.path, self.db).copy_records()
+    @contextmanager
+    def _at_latest_commit(self) -> Iterator[None]:
+        """A retry replaces the files, so they are held open from before the transaction began."""
+        files = Files(self.folder.path, self.db)
+        while True:
+            with self.db.reading():
+                self.job = load_job(self.db)
+                files.copy_records()
+                if self.job.edition != self._edition:
+                    self._close_files()
+                    self._edition = self.job.edition
+                unopened = {PAGES, *self.job.lengths.keys() & {ITEMS}} - self._open.keys()
+                if not unopened:
+                    yield
+                    return
+            for name in unopened:
+                try:
+                    self._open[name] = files.open_to_read(self.job, name)
+                except OSError as error:
+                    self._open[name] = error
+
+    def _file(self, name: str) -> IO[bytes]:
+        if isinstance(file := self._open[name], OSError):
+            raise InputError(f"cannot read {self.folder.path / name}: {file.strerror}")
+        return file
+
+    def _close_files(self) -> None:
+        while self._open:
+            if not isinstance(file := self._open.popitem()[1], OSError):
+                file.close()
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
         """Inside, `job`, the records and every query show one and the same commit."""
-        with self.db.reading():
-            self._catch_up()
+        with self._at_latest_commit():
             path, crawl = self.folder.path, self.folder.label.crawl
             if self.db.holds_records and crawl and crawl != self.job.id:
                 raise InputError(f"the store of {path} now holds another crawl")
-            if (path / PAGES).stat().st_size < self.job.lengths.get(PAGES, 0):
+            if os.fstat(self._file(PAGES).fileno()).st_size < self.job.lengths.get(PAGES, 0):
                 raise InputError(f"{path / PAGES} is shorter than the crawl left it")
             yield
 
     def lines(self, name: str = PAGES) -> Iterator[bytes]:
-        return committed_lines(self.folder.path / name, self.job.lengths.get(name, 0))
+        length = self.job.lengths.get(name, 0)
+        return committed_lines(self._file(name), length) if length else iter(())
 
     def records(self) -> Iterator[dict[str, Any]]:
         return map(orjson.loads, self.lines())
 
     def record_at(self, start: int, length: int) -> dict[str, Any]:
-        self._pages.seek(start)
-        record: dict[str, Any] = orjson.loads(self._pages.read(length))
+        record: dict[str, Any] = orjson.loads(os.pread(self._file(PAGES).fileno(), length, start))
         return record
 
     def visit(self, fingerprint: bytes) -> StoredVisit | None:
@@ -82,5 +107,5 @@ class JobReader:
         )
 
     def close(self) -> None:
-        self._pages.close()
+        self._close_files()
         self.db.close()

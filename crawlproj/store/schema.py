@@ -101,6 +101,8 @@ class JobState:
     """Pages at each depth, counted only under max_per_level."""
     lengths: dict[str, int] = field(default_factory=dict)
     """The committed length of each output file."""
+    edition: int = 0
+    """Counts the times that records were taken out of the files, which moves the later ones."""
     tokens: int = 0
     workers: dict[str, tuple[str, float]] = field(default_factory=dict)
     """For each worker's token, its folder and when it was last heard from."""

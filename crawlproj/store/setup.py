@@ -16,11 +16,13 @@ from crawlproj.store.intake import Offer, rejudge, take_offers
 from crawlproj.store.leases import LEASE_SECONDS, dismiss
 from crawlproj.store.migrations import migrate
 from crawlproj.store.plan import Plan
+from crawlproj.store.retry import requeue_failures
 from crawlproj.store.schema import PROGRESS_TABLES, JobState, create_tables
 from crawlproj.store.store import transaction
 from crawlproj.store.urls import Urls
 
 _SEEDS_AT_ONCE = 10_000
+_KEPT_AFRESH = ("tokens", "edition", "clock_offset", "clock_readings")
 
 
 def open_crawl(db: Database, plan: Plan, *, owner: str, fresh: JobState) -> JobState:
@@ -61,7 +63,7 @@ def _start_afresh(urls: Urls, fresh: JobState) -> None:
     """A run that reached no seed leaves nothing final, only the pauses that sites asked for."""
     for table in PROGRESS_TABLES:
         urls.db.run(f"DELETE FROM {table}")
-    kept = {name: getattr(urls.job, name) for name in ("tokens", "clock_offset", "clock_readings")}
+    kept = {name: getattr(urls.job, name) for name in _KEPT_AFRESH}
     urls.job = replace(fresh, id=secrets.token_hex(8), **kept)
 
 
@@ -97,6 +99,18 @@ def prepare_run(db: Database, plan: Plan, folder: Path, policy: dict[str, Any]) 
             )
             job.levels = {str(depth): count for depth, count in levels}
         rejudge(urls)
+
+
+def retry_failures(db: Database, plan: Plan, folder: Path) -> int:
+    """Queue the failed URLs again, after `prepare_run`. Returns how many there are."""
+    # The new files must not outlast the commit that describes them.
+    db.sync_commits()
+    try:
+        with transaction(db, plan) as urls:
+            return requeue_failures(urls, folder)
+    finally:
+        with transaction(db, plan) as urls:
+            Files(folder, db).recover(urls.job)
 
 
 def add_seeds(db: Database, plan: Plan, seeds: Iterable[Link], mark: str) -> None:

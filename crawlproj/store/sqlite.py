@@ -192,6 +192,9 @@ class Sqlite(Database):
     def now(self) -> float:
         return time.time()
 
+    def sync_commits(self) -> None:
+        self._connection.execute("PRAGMA synchronous = FULL")
+
     def has_tables(self) -> bool:
         return bool(self.run("SELECT 1 FROM sqlite_master WHERE name = 'job'"))
 
