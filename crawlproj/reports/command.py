@@ -25,7 +25,7 @@ class JobCommand(ScrapyCommand):
 
     @abstractmethod
     def inspect(self, args: list[str], opts: Namespace) -> int:
-        """Returns the exit code. There is one of `args` for each operand."""
+        """Returns the exit code. `args` has each operand, but may lack those in brackets."""
 
     def run(self, args: list[str], opts: Namespace) -> None:
         try:
@@ -48,7 +48,8 @@ class JobCommand(ScrapyCommand):
         for word in args:
             if word.startswith("-") and word != "-":
                 raise InputError(f"{name} has no option {word.partition('=')[0]}. See --help.")
-        if len(args) != len(self.operands):
+        needed = sum(not operand.startswith("[") for operand in self.operands)
+        if not needed <= len(args) <= len(self.operands):
             raise InputError(f"expected {name} {' '.join(self.operands)}. See --help.")
 
     def _fail(self, message: str) -> None:

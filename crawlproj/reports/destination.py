@@ -10,10 +10,7 @@ from typing import IO
 
 from crawlproj.config.arguments import user_path
 from crawlproj.errors import InputError, OutputError
-from crawlproj.store.files import ITEMS, PAGES, WARC
-from crawlproj.store.folder import LOG
-
-_JOB_PARTS = (PAGES, ITEMS, LOG, WARC, "state")
+from crawlproj.store.folder import JOB_PARTS
 
 
 @contextmanager
@@ -50,7 +47,7 @@ def replacing(name: str, opening: bytes | None, *, force: bool) -> Iterator[IO[b
 
 def refuse_job_parts(real: Path) -> None:
     for part in (real, *real.parents):
-        if part.name in _JOB_PARTS and (part.parent / "state" / "job.json").exists():
+        if part.name in JOB_PARTS and (part.parent / "state" / "job.json").exists():
             raise InputError(f"{part} belongs to a crawl. Write somewhere else.")
 
 

@@ -37,13 +37,18 @@ def opened(folder: str, *, records_only: bool = False) -> Iterator[JobReader]:
     Records never change, so reading only those spares the crawl a long transaction.
     """
     path = user_path(folder)
-    try:
-        with closing(JobReader(path)) as reader:
-            with reader.snapshot():
-                if not records_only:
-                    yield reader
-            if records_only:
+    with explaining_damage(path), closing(JobReader(path)) as reader:
+        with reader.snapshot():
+            if not records_only:
                 yield reader
+        if records_only:
+            yield reader
+
+
+@contextmanager
+def explaining_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
     except (StoreUnavailable, sqlite3.Error) as error:
         raise InputError(f"cannot read the store of {path}: {error}") from None
     except orjson.JSONDecodeError:

@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import IO, Any
 
 import orjson
 
@@ -19,9 +19,9 @@ def print_lines(lines: Iterable[str]) -> None:
         write(f"{printable(line)}\n".encode(encoding, "backslashreplace"))
 
 
-def print_json(result: Mapping[str, Any]) -> None:
+def print_json(result: Mapping[str, Any], file: IO[bytes] | None = None) -> None:
     """A value that is an iterator is written as a list, an entry at a time."""
-    write = sys.stdout.buffer.write
+    write = (file or sys.stdout.buffer).write
     for number, (key, value) in enumerate(result.items()):
         write(b"%b\n  %b: " % (b"," if number else b"{", _json(key)))
         if not isinstance(value, Iterator):

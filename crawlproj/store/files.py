@@ -208,6 +208,18 @@ class _Beginning(io.RawIOBase):
         return size
 
 
+@contextmanager
+def written_whole(path: Path) -> Iterator[IO[bytes]]:
+    """Replaces a file in one step, so that a crash leaves the old one or the new."""
+    draft = path.with_suffix(".new")
+    with writing_to(path):
+        with draft.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+
+
 def committed_lines(file: IO[bytes], length: int) -> Iterator[bytes]:
     return io.BufferedReader(_Beginning(file, length))
 

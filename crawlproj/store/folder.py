@@ -11,11 +11,13 @@ import orjson
 
 from crawlproj.errors import InputError
 from crawlproj.store.database import Database, StoreUnavailable
-from crawlproj.store.files import ITEMS, PAGES, STATE, WARC, writing_to
+from crawlproj.store.files import ITEMS, PAGES, STATE, WARC, writing_to, written_whole
 from crawlproj.store.schema import FORMAT, check_format
 from crawlproj.store.sqlite import Sqlite
 
 LOG = "crawl.log"
+JOB_PARTS = (PAGES, ITEMS, LOG, WARC, STATE)
+"""What a crawl writes into its folder."""
 FINISHED, AT_LIMIT, UNREACHED = "finished", "limit", "unreached"
 """How a run may end."""
 
@@ -41,6 +43,14 @@ class Label:
     """What format 1 wrote into feed files."""
     feed_time: str = ""
     """The value of `%(time)s` in a feed's name, which is the same in each run."""
+    series: str = ""
+    """The digest of the arguments less `since`, by which `since=last` finds the job."""
+    started: float = 0.0
+    since: str | None = None
+    """The folder of the crawl that it is compared with, relative to this one."""
+    ignore: str | None = None
+    outage_since: float | None = None
+    """From when the site has given one answer for most of its pages."""
 
 
 class JobFolder:
@@ -103,13 +113,8 @@ class JobFolder:
 
     def save_label(self) -> None:
         self.label.format = FORMAT
-        draft = self._label_path.with_suffix(".new")
-        with writing_to(self._label_path):
-            with draft.open("wb") as file:
-                file.write(orjson.dumps(self.label))
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(self._label_path)
+        with written_whole(self._label_path) as file:
+            file.write(orjson.dumps(self.label))
 
     def connect(self, url: str | None = None, *, read_only: bool = False) -> Database:
         """`url` may add the password to the address that the folder remembers."""

@@ -68,15 +68,15 @@ def url_by_text(db: Database, url: str) -> KnownUrl | None:
 def visited(db: Database, job: JobState) -> Iterator[Visited]:
     """In the order of the records."""
     columns = "u.key, u.url, u.host, u.depth, v.start FROM visits v JOIN urls u ON u.id = v.id"
-    return map(Visited._make, _of_each_visit(db, job, columns))
+    return map(Visited._make, of_each_visit(db, job, columns))
 
 
 def packed_links(db: Database, job: JobState) -> Iterator[PackedLinks]:
     """In the same order as `visited`."""
-    return map(PackedLinks._make, _of_each_visit(db, job, "notes, credited, beside FROM visits v"))
+    return map(PackedLinks._make, of_each_visit(db, job, "notes, credited, beside FROM visits v"))
 
 
-def _of_each_visit(db: Database, job: JobState, selection: str) -> Iterator[Any]:
+def of_each_visit(db: Database, job: JobState, selection: str) -> Iterator[Any]:
     query = f"SELECT {selection} WHERE v.number > ? AND v.number <= ? ORDER BY v.number"
     for first in range(0, job.visits, _VISITS_AT_ONCE):
         yield from db.run(query, first, min(first + _VISITS_AT_ONCE, job.visits))
