@@ -4,12 +4,10 @@
 
 What counts as main text on each documentation site is model-labelled: an XPath for each generator,
 evaluated with lxml, which the extractor does not use. Markdown is scored as a reader gets it,
-rendered by markdown-it. The articles were labelled by the authors of their benchmark.
+rendered by markdown-it. For the scores on labelled pages, see `python -m training --held-out`.
 """
 
 import argparse
-import gzip
-import json
 import random
 import re
 import time
@@ -20,6 +18,7 @@ from statistics import mean
 import lxml.html
 from markdown_it import MarkdownIt
 
+from benchmarks import labelled
 from crawlproj.content.document import Document
 from crawlproj.content.extraction import Extractor
 from tests.needs import DEBIAN_DOCS, PUBLIC_DATA
@@ -158,35 +157,35 @@ def posing_as_article(html):
     return re.sub("(?i)</head>", '<meta property="og:type" content="article"></head>', html)
 
 
-def labelled_articles(folder):
-    for name, label in json.loads((folder / "ground-truth.json").read_text()).items():
-        html = gzip.decompress((folder / "html" / f"{name}.html.gz").read_bytes()).decode()
-        yield html, label["articleBody"]
-
-
-def four_grams(text):
-    tokens = words(text)
-    return Counter(zip(tokens, tokens[1:], tokens[2:], tokens[3:], strict=False))
-
-
-def score_articles(articles):
-    """Precision and recall of word 4-grams, each averaged over pages, and their F1."""
-    extractor, precisions, recalls = Extractor(format="text"), [], []
-    for html, story in articles:
-        wanted, got = four_grams(story), four_grams(extractor.extract(Document(html, URL)))
-        shared = (wanted & got).total()
-        precisions.append(shared / (got.total() or 1))
-        recalls.append(shared / (wanted.total() or 1))
-    precision, recall = mean(precisions), mean(recalls)
-    return precision, recall, 2 * precision * recall / (precision + recall)
-
-
-def milliseconds_per_page(pages, format):
+def _extraction(format):
     extractor = Extractor(format=format)
+    return lambda html: extractor.extract(Document(html, URL))
+
+
+def milliseconds_per_page(pages, extract):
+    extract("<p>The first page pays for imports.</p>")
     start = time.process_time()
     for html in pages:
-        extractor.extract(Document(html, URL))
+        extract(html)
     return (time.process_time() - start) * 1000 / len(pages)
+
+
+def compare_speed(count, seed):
+    """The same pages of WCXB for both, each parsing them itself."""
+    if not (PUBLIC_DATA / "pagetypes").exists():
+        print("WCXB: not installed")
+        return
+    pages = random.Random(seed).sample([page.html for page in labelled.wcxb_pages()], count)
+    ours = milliseconds_per_page(pages, _extraction("text"))
+    print(f"WCXB: {count} pages of {mean(map(len, pages)) / 1000:.0f} KB")
+    print(f"  crawlproj   {ours:.2f} ms CPU")
+    try:
+        import trafilatura
+    except ImportError:
+        print("  trafilatura is not installed")
+        return
+    theirs = milliseconds_per_page(pages, trafilatura.extract)
+    print(f"  trafilatura {theirs:.2f} ms CPU, {theirs / ours:.1f} times as long")
 
 
 def main():
@@ -202,21 +201,12 @@ def main():
             continue
         print(f"{package}: {len(pages)} pages of {mean(map(len, pages)) / 1000:.0f} KB")
         for format in FORMATS:
-            cost = milliseconds_per_page(pages, format)
+            cost = milliseconds_per_page(pages, _extraction(format))
             print(f"  {format:8} {cost:.2f} ms CPU, {score_docs(pages, format, labels)}")
         score = score_docs(map(posing_as_article, pages), "text", labels)
         print(f"  text, if declared an article: {score}")
 
-    if not (PUBLIC_DATA / "articles").exists():
-        print("articles: not installed")
-        return
-    articles = list(labelled_articles(PUBLIC_DATA / "articles"))
-    precision, recall, f1 = score_articles(articles)
-    cost = milliseconds_per_page([html for html, _ in articles], "text")
-    print(f"articles: {len(articles)} pages")
-    print(
-        f"  text     {cost:.2f} ms CPU, F1 {f1:.3f}, precision {precision:.3f}, recall {recall:.3f}"
-    )
+    compare_speed(options.pages // 4, options.seed)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,8 @@ class Error(StrEnum):
     TOO_MANY_REDIRECTS = "too_many_redirects"
     PROXY = "proxy"
     RENDER = "render"
+    MEMORY = "memory"
+    EXTRACTION = "extraction"
     CALLBACK = "callback"
 
 

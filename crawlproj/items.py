@@ -8,9 +8,16 @@ RECORD_KEYS = (
     "url", "referer", "depth", "status", "location", "error", "fetched_at", "elapsed",
     "content_type", "encoding", "size", "title", "description", "lang", "canonical", "noindex",
     "content", "content_hash", "duplicate_of", "links", "change", "warc", "rendered",
+    "author", "published",
 )  # fmt: skip
-REPLACEABLE_KEYS = ("title", "description", "lang")
-"""Those that a `css.NAME` or `xpath.NAME` field may take over."""
+RESERVED_KEYS = frozenset(RECORD_KEYS[: RECORD_KEYS.index("rendered") + 1]) - {
+    "title", "description", "lang",
+}  # fmt: skip
+"""The names that a user's field cannot have. A field takes over any other key of its name.
+
+This set never grows, so that a new key breaks nobody's fields. Add new keys at the end of the
+record, and set them before the fields are.
+"""
 
 
 class PageRecord(dict[str, Any]):

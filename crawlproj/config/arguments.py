@@ -12,7 +12,7 @@ from crawlproj.config.seeds import HIDDEN
 from crawlproj.errors import InputError
 from crawlproj.frontier.orders import ORDERS
 from crawlproj.frontier.scope import SCOPES
-from crawlproj.items import RECORD_KEYS, REPLACEABLE_KEYS
+from crawlproj.items import RESERVED_KEYS
 from crawlproj.net.proxies import parse_proxy
 
 _YES, _NO = ("yes", "true", "on", "1"), ("no", "false", "off", "0")
@@ -219,7 +219,7 @@ def _instead_of(name: str, own: Collection[str]) -> str:
 
 
 def _check_field(name: str) -> None:
-    if name in RECORD_KEYS and name not in REPLACEABLE_KEYS:
+    if name in RESERVED_KEYS:
         raise InputError(f"the record has a key {name} of its own. Choose another name.")
 
 

@@ -1,11 +1,17 @@
 """One HTML page, parsed at most once however many features read it."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 
 import turbohtml
 
 from crawlproj.content.markup import as_html
 from crawlproj.content.shadow import flatten_shadow_roots
+from crawlproj.errors import Error, FetchError
+
+logger = logging.getLogger(__name__)
 
 
 class Document:
@@ -18,8 +24,23 @@ class Document:
 
     @cached_property
     def tree(self) -> turbohtml.Document:
-        tree = turbohtml.parse(
-            as_html(self.html), positions=False, allow_declarative_shadow_roots=False
-        )
-        flatten_shadow_roots(tree)
-        return tree
+        with failures_named():
+            tree = turbohtml.parse(
+                as_html(self.html), positions=False, allow_declarative_shadow_roots=False
+            )
+            flatten_shadow_roots(tree)
+            return tree
+
+
+@contextmanager
+def failures_named() -> Iterator[None]:
+    """Turns a failure of ours in reading a page into the `error` of that page's record."""
+    try:
+        yield
+    except FetchError:
+        raise
+    except MemoryError:
+        raise FetchError(Error.MEMORY, "there is not enough memory to read the page") from None
+    except Exception as error:
+        logger.exception("A fault in crawlproj kept it from reading a page")
+        raise FetchError(Error.EXTRACTION, f"{type(error).__name__}: {error}") from error

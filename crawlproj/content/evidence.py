@@ -1,67 +1,289 @@
-"""Measures that tell content from furniture."""
+"""What the model is told about each block: its text, its names and its place in the page.
 
-import re
-from collections.abc import Iterable
-from functools import cache, lru_cache
-from typing import cast
+Whoever changes a measure must train the model again, with `python -m training`.
+"""
 
-from turbohtml import Element
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-# In characters: about two sentences.
-SHORT = 250
+import numpy as np
+from numpy.typing import NDArray
 
-_PLAIN_NAME = re.compile(r"[A-Za-z_][\w-]{0,79}", re.ASCII)
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-# Each name lengthens a selector that is tried on every element.
-_MAX_NAMES = 200
+from crawlproj.content.blocks import Block
+from crawlproj.content.head import Head
+
+type Floats = NDArray[np.float32]
+type Mask = NDArray[np.bool_]
+type Indexes = NDArray[np.intp]
+
+_TAG_GROUPS = (
+    "other,div center,p,h1,h2,h3,h4 h5 h6,li,ul,ol,dl,dt,dd,table,tr,td,th,pre,blockquote,figure,"
+    "figcaption,main,article,section,aside,header,footer,nav dialog search,form fieldset,label,"
+    "button,details summary,noscript,address"
+).split(",")
+_TAGS = {tag: column for column, group in enumerate(_TAG_GROUPS) for tag in group.split()}
+_HEADINGS = slice(_TAGS["h1"], _TAGS["h6"] + 1)
+_FULL_WIDTH = {"。": ".", "，": ",", "、": ",", "।": "."}
+# In bytes of UTF-8, which evens out scripts that say more with each character.
+_SENTENCE = 80
+_OPENING = 64
 
 
-class Vocabulary:
-    """Words that give an element away when they are part of its class or id."""
+def _table(*groups: bytes) -> bytes:
+    """For bytes.translate: a byte becomes the number of its group, from 1, or else 0."""
+    numbers = {byte: number for number, group in enumerate(groups, 1) for byte in group}
+    return bytes(numbers.get(byte, 0) for byte in range(256))
 
-    def __init__(self, words: str) -> None:
-        self._words = re.compile(words, re.IGNORECASE)
-        # A site uses the same few names on every page.
-        self._is_telling = lru_cache(maxsize=8192)(self._has_word)
 
-    def named_in(self, root: Element) -> list[Element]:
-        selectors = [
-            prefix + name
-            for prefix, attribute in ((".", "class"), ("#", "id"))
-            for name in sorted(filter(self._is_telling, _names(root, attribute)))[:_MAX_NAMES]
+_UPPER, _DIGITS = bytes(range(65, 91)), b"0123456789"
+_CLASSES = _table(b" ", b".?!", b",;", _DIGITS, _UPPER, b"|/:()[]")
+_IN_WORD = bytes(
+    48 if byte in _DIGITS else bytes([byte]).lower()[0] if byte > 127 or chr(byte).isalpha() else 0
+    for byte in range(256)
+)
+_KEY_MASKS = np.array([(1 << 8 * length) - 1 for length in range(9)], np.uint64)
+
+
+class Words(NamedTuple):
+    """Words as numbers, made of their first eight bytes, each with the node that it belongs to."""
+
+    keys: NDArray[np.uint64]
+    nodes: Indexes
+
+
+class Tree:
+    """The shape of a tree whose nodes are numbered in document order."""
+
+    def __init__(self, parent: Indexes, end: Indexes) -> None:
+        self.parent, self.end = parent, end
+        self.index = np.arange(len(end))
+        self._by_end = end.argsort(kind="stable")
+        self._ended = end[self._by_end].searchsorted(self.index, "right")
+
+    def below(self, values: NDArray[Any]) -> NDArray[Any]:
+        """For each node, the sum over itself and its descendants."""
+        sums = running_sums(values)
+        return sums.take(self.end, 0) - sums[:-1]  # type: ignore[no-any-return]
+
+    def above(self, values: NDArray[Any]) -> NDArray[Any]:
+        """For each node, the sum over itself and its ancestors."""
+        ended = running_sums(values.take(self._by_end, 0)).take(self._ended, 0)
+        return values.cumsum(0) - ended  # type: ignore[no-any-return]
+
+
+def running_sums(values: NDArray[Any]) -> NDArray[Any]:
+    """Row i is the sum of the first i rows."""
+    sums = np.zeros((len(values) + 1, *values.shape[1:]), values.dtype)
+    values.cumsum(0, out=sums[1:])
+    return sums
+
+
+class Evidence:
+    """The model's input for one page. A block and the wrappers around only it are one node."""
+
+    def __init__(self, blocks: Sequence[Block], head: Head) -> None:
+        self.blocks, self.head = blocks, head
+        parent = np.array([block.parent for block in blocks])
+        end = np.array([block.end for block in blocks])
+        has_text = np.array([bool(block.text) for block in blocks])
+        begins = np.ones(len(blocks), bool)
+        begins[1:] = has_text[:-1] | (end[1:] != end[:-1])
+        first = np.flatnonzero(begins)
+        self.node_of = begins.cumsum() - 1
+        """The node of each block."""
+        self.tree = Tree(self.node_of[parent[first]], first.searchsorted(end[first]))
+        innermost = [blocks[index - 1] for index in [*first[1:].tolist(), len(blocks)]]
+        self.innermost = innermost
+        """For each node, the block that has its own text."""
+        self.texts = [" ".join(block.text.split()) for block in innermost]
+
+        names = [block.names for block in blocks]
+        names[0] = ""  # Those on `body` describe the whole site.
+        keys, owners = _words(names, split_case=True)
+        openings = [text[:_OPENING] for text in self.texts]
+        words = _words([*openings, head.title, head.kinds], split_case=False)
+        title, kinds = words.nodes.searchsorted([len(first), len(first) + 1])
+        self.words = {
+            "names": Words(keys, self.node_of[owners]),
+            "words": Words(words.keys[:title], words.nodes[:title]),
+            "kinds": Words(words.keys[kinds:], words.nodes[kinds:] * 0),
+        }
+        """The words of each node's names and opening, and the root's for the kind of page."""
+
+        tags = np.zeros((len(first), len(_TAG_GROUPS)), np.float32)
+        tags[self.node_of, [_TAGS.get(block.tag, 0) for block in blocks]] = 1
+        counts = _counts(innermost, self.texts, tags)
+        counts["topical"] = counts["size"] * _share_among(
+            self.words["words"], words.keys[title:kinds], len(first)
+        )
+        summary = head.description[:40] if len(head.description) > 20 else "\0"
+        counts["described"] = counts["size"] * [summary in text for text in self.texts]
+        counts["images"] = np.bincount(self.node_of, [block.images for block in blocks])
+        self.size = counts["size"].astype(np.float32)
+        """The bytes of each node's own text."""
+        self.prose = counts["prose"]
+        """Its unlinked bytes, if they make a sentence."""
+        self.linked = counts["linked"]
+        """Its bytes in links."""
+        self.leads_away = counts["linked"] - counts["linked within"]
+        """Its bytes in links to other pages."""
+        outermost = [blocks[index] for index in first.tolist()]
+        self.kind = _numbered([(block.tag, block.names.partition("\t")[0]) for block in outermost])
+        """The same for nodes that have the same tag and class."""
+        self.is_heading = counts["headings"]
+        in_title = [len(text) if text in head.title else 0 for text in self.texts]
+        quoted = np.array(in_title) / (len(head.title) + 1)
+        is_h1 = tags[:, _TAGS["h1"]] * (self.size > 0)
+        headline = int((quoted * (1 + self.is_heading) + is_h1 + 0.1 * self.is_heading).argmax())
+        # An h1 that is a link, and not how the title begins, is the site's name.
+        is_own = not innermost[headline].href or head.title.startswith(self.texts[headline])
+        self.headline = headline if is_h1[headline] and is_own else None
+        """The node of the page's own h1."""
+        columns = [
+            *_amounts(self.tree, counts),
+            *_likeness(self.tree, self.kind, counts),
+            *_bearings(self.tree, headline, counts),
+            quoted,
         ]
-        return root.select(",".join(selectors)) if selectors else []
-
-    def _has_word(self, name: str) -> bool:
-        return any(map(self._words.fullmatch, _WORD.findall(name)))
+        self.measures: Floats = np.hstack([tags, np.vstack(columns).T], dtype=np.float32)
 
 
-def _names(root: Element, attribute: str) -> list[str]:
-    values = cast("list[str]", root.xpath(f"descendant::*/@{attribute}"))
-    return list(filter(_PLAIN_NAME.fullmatch, set(" ".join(set(values)).split())))
+def _share_among(words: Words, wanted: NDArray[np.uint64], length: int) -> NDArray[Any]:
+    """For each node, the share of its words that are wanted. The shortest words do not count."""
+    wanted = np.append(np.sort(wanted[wanted > _KEY_MASKS[3]]), _KEY_MASKS[8])
+    hits = wanted[wanted.searchsorted(words.keys)] == words.keys
+    return np.bincount(words.nodes, hits, length) / (np.bincount(words.nodes, None, length) + 1)
 
 
-def size(element: Element) -> int:
-    """The characters of its text, white space aside."""
-    return len("".join(element.text.split()))
+def _joined(texts: Sequence[str]) -> tuple[bytes, Indexes]:
+    """The texts as one, and where each ends. The parser leaves no NUL in a page."""
+    joined = "\0".join(texts) + "\0"
+    if not joined.isascii():
+        for wide, narrow in _FULL_WIDTH.items():
+            joined = joined.replace(wide, narrow)
+    data = joined.encode(errors="replace")
+    return data, np.flatnonzero(np.frombuffer(data, np.uint8) == 0)
 
 
-def unlinked_size(element: Element) -> int:
-    if element.tag == "a":
-        return 0
-    return size(element) - sum(map(size, element.select("a[href]")))
+def _words(texts: Sequence[str], *, split_case: bool) -> Words:
+    data, ends = _joined(texts)
+    folded = b"\0" + data.translate(_IN_WORD) + bytes(8)
+    inside = np.frombuffer(folded, np.uint8)[: len(data) + 1] != 0
+    starts, stops = inside[1:] > inside[:-1], inside[1:] < inside[:-1]
+    if split_case:
+        raw = np.frombuffer(data, np.uint8)
+        humps = (raw[:-1] - 97 < 26) & (raw[1:] - 65 < 26)
+        starts[1:] |= humps
+        stops[1:] |= humps
+    start = np.flatnonzero(starts)
+    length = np.minimum(np.flatnonzero(stops) - start, 8)
+    eights = np.ndarray(len(data), "<u8", folded, offset=1, strides=(1,))
+    return Words(eights[start] & _KEY_MASKS[length], ends.searchsorted(start))
 
 
-def is_mostly_links(element: Element) -> bool:
-    return unlinked_size(element) * 2 < size(element)
+def _numbered(values: Sequence[object]) -> Indexes:
+    """For each value, the index at which it first occurs."""
+    seen: dict[object, int] = {}
+    return np.array([seen.setdefault(value, index) for index, value in enumerate(values)])
 
 
-def remove_unless_content(suspects: Iterable[Element], root: Element) -> None:
-    """Pages misuse every tag and name, so spare what holds code, the title or most of the prose."""
-    prose = cache(lambda: unlinked_size(root))
-    for element in suspects:
-        if element.select_one("pre, main" if element.tag == "nav" else "pre, main, h1"):
-            continue
-        own = unlinked_size(element)
-        if own <= SHORT or own * 2 < prose():
-            element.extract()
+def _counts(blocks: Sequence[Block], texts: Sequence[str], tags: Floats) -> dict[str, NDArray[Any]]:
+    """What each node's own text holds."""
+    data, ends = _joined(texts)
+    spans = ends - np.concatenate([[-1], ends[:-1]])
+    size = spans - 1.0
+    classes = np.frombuffer(data.translate(_CLASSES), np.uint8)
+    cells = np.repeat(np.arange(0, 7 * len(texts), 7), spans) + classes
+    _, spaces, stops, commas, digits, capitals, marks = (
+        np.bincount(cells, minlength=7 * len(texts)).reshape(-1, 7).T
+    )
+    linked = size * np.minimum([block.linked / (len(block.text) or 1) for block in blocks], 1)
+    leads = np.array([block.href[:1] for block in blocks])
+    original = _numbered(texts)
+    return {
+        "size": size,
+        "blocks": size > 0,
+        "prose": (size - linked) * (size - linked > _SENTENCE),
+        "headings": tags[:, _HEADINGS].any(1),
+        "links": np.array([block.links for block in blocks]),
+        "linked": linked,
+        "linked within": linked * (leads == "#"),
+        "sentences": size * (classes[ends - 1] == 2),
+        "code": size * tags[:, _TAGS["pre"]],
+        "repeats": size * (original != np.arange(len(texts))),
+        "repeated": size * (np.bincount(original)[original] > 1),
+        "spaces": spaces * 4,
+        "stops": stops * 10,
+        "commas": commas * 10,
+        "digits": digits * 2,
+        "capitals": capitals * 2,
+        "marks": marks * 5,
+    }
+
+
+def _amounts(tree: Tree, counts: dict[str, NDArray[Any]]) -> list[NDArray[Any]]:
+    """How much each node holds, of what sort, and what share that is of its parent and page."""
+    own = np.array(list(counts.values()), float)
+    before = running_sums(own.T).T
+    total = before[:, tree.end] - before[:, :-1]
+    size, prose = total[0], total[2]
+    page = total[:3, :1] + 1
+    direct = np.bincount(tree.parent, own[2], len(size)) + own[2]
+    depth = tree.above(np.ones(len(size)))
+    return [
+        np.log1p(own[:1]) / 4,
+        own[5:6] / (own[0] + 1),
+        np.log1p(total[[0, 1, 2, 3, 4, 8, -2, -1]]) / 4,
+        np.minimum(total[[2, *range(5, len(own) - 1)]] / (size + 1), 2),
+        np.log1p(size / (total[1] + 1)) / 4,
+        np.sqrt(total[:3] / page),
+        total[:3] / (total[:3, tree.parent] + 1),
+        before[:3, :-1] / page,
+        1 - before[:3, tree.end] / page,
+        np.log1p(np.broadcast_to(page, (3, len(size)))) / 6,
+        np.broadcast_to(total[5, 0] / page[0], size.shape),
+        direct / (direct.max() + 1),
+        direct[tree.parent] / (direct.max() + 1),
+        prose > 0.5 * page[2],
+        prose > 0.8 * page[2],
+        np.log(depth) / 2,
+    ]
+
+
+def _likeness(tree: Tree, kind: Indexes, counts: dict[str, NDArray[Any]]) -> list[NDArray[Any]]:
+    """How many nodes look like each one, as posts, cards and paragraphs do, and what they hold."""
+    size, prose = tree.below(counts["size"]), tree.below(counts["prose"])
+    _, family, siblings = np.unique(
+        tree.parent * len(kind) + kind, return_inverse=True, return_counts=True
+    )
+    family_size = np.bincount(family, size)[family]
+    return [
+        np.log(siblings[family]) / 2,
+        np.log(np.bincount(tree.parent)[tree.parent]) / 2,
+        np.log(np.bincount(kind)[kind]) / 3,
+        np.sqrt(family_size / (size[0] + 1)),
+        np.minimum(np.bincount(kind, size)[kind] / (size[0] + 1), 1),
+        np.minimum(np.bincount(kind, prose)[kind] / (prose[0] + 1), 1),
+        size / (family_size + 1),
+        np.full(len(kind), np.log((kind == tree.index).sum()) / 4),
+        tree.index == tree.parent + 1,
+        tree.end == tree.end[tree.parent],
+    ]
+
+
+def _bearings(tree: Tree, headline: int, counts: dict[str, NDArray[Any]]) -> list[NDArray[Any]]:
+    """Where each node stands in relation to the page's likeliest headline."""
+    holds = (tree.index <= headline) & (headline < tree.end)
+    shared = tree.above(holds.astype(float))
+    # The innermost node that holds both this one and the headline.
+    common = np.flatnonzero(holds)[shared.astype(int) - 1]
+    size, prose = running_sums(counts["size"]), running_sums(counts["prose"])
+    return [
+        holds,
+        tree.index == headline,
+        tree.index > headline,
+        np.log1p(shared[headline] - shared) / 2,
+        np.log1p(abs(size[:-1] - size[headline])) / 6,
+        (prose[:-1] - prose[headline]) / (prose[-1] + 1),
+        (prose[tree.end[common]] - prose[common]) / (prose[-1] + 1),
+    ]

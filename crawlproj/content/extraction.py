@@ -1,28 +1,39 @@
 """A page's main content, as plain text or Markdown."""
 
-from typing import Literal
+import re
+from typing import TYPE_CHECKING, Literal
 
 import turbohtml
 from turbohtml import Element
 
-from crawlproj.content import layout, pruning
-from crawlproj.content.document import Document
+from crawlproj.content import formulas, layout, listings, visibility
+from crawlproj.content.document import Document, failures_named
+from crawlproj.content.head import Head, read_head
 from crawlproj.content.markdown import to_markdown
 from crawlproj.content.text import to_text
 from crawlproj.errors import InputError
+
+if TYPE_CHECKING:
+    from crawlproj.content.network import Network
 
 # Several steps read an element once for each of its ancestors. These limits keep that linear.
 # A page nested deeper than this is written as plain text, furniture and all.
 MAX_DEPTH = 100
 # A page whose length times its depth is beyond this keeps its furniture.
-MAX_PRUNING_WORK = 60_000_000
+MAX_PRUNING_WORK = 300_000_000
+# Scoring takes some kilobytes for each block. A larger page loses only its menus and hidden parts.
+MAX_SCORED_ELEMENTS = 50_000
+
+# These put all of a manual's text in the page's main landmark, and nothing else.
+_EXACT_GENERATORS = re.compile(r"javadoc|docutils|rustdoc", re.IGNORECASE)
 
 
 class Extractor:
-    """Holds no state between pages, so one instance may serve several threads.
+    """Writes out a page's main content. One instance may serve several threads.
 
     `content` and `drop` are CSS selectors. With `content` nothing is guessed: the result is
-    every element that it matches, less those that `drop` matches.
+    every element that it matches, less those that `drop` matches. `network` takes the place of the
+    model that comes with the package.
     """
 
     def __init__(
@@ -31,34 +42,64 @@ class Extractor:
         format: Literal["text", "markdown"],
         content: str | None = None,
         drop: str | None = None,
+        network: Network | None = None,
     ) -> None:
         self._format = format
         self._content = _checked("content", content)
         self._drop = _checked("drop", drop)
+        self._network = network
 
     def extract(self, page: Document) -> str:
         """This changes the page's tree, so it must run after the tree's other readers."""
-        pruned = "" if self._content else self._extract(page, prune=True)
-        # A page of nothing but navigation has that for its content.
-        return pruned or self._extract(Document(page.html, page.base), prune=False)
+        with failures_named():
+            text = self._extract(page, prune=not self._content)
+            if not text and not self._content:
+                # A page of nothing but navigation has that for its content.
+                text = self._extract(Document(page.html, page.base), prune=False)
+            # A soft hyphen is not seen, and would hide its word from a search.
+            return text.replace("\xad", "")
 
     def _extract(self, page: Document, *, prune: bool) -> str:
         document = _parsed(page)
+        head = read_head(document)
         # Both selectors see the page as it came, whatever the other one takes out of it.
         chosen = document.select(self._content) if self._content else []
         if self._drop:
             document.remove(self._drop)
-        too_deep = _is_deeper_than(MAX_DEPTH, document)
         root = _gathered(chosen, document) if self._content else document.select_one("body")
         if root is None:
             return ""
-        pruning.remove_unreadable(root)
-        if too_deep:
+        if not make_readable(root):
             layout.flatten(root)
             return to_text(root)
-        if prune and _is_affordable(document, len(page.html)):
-            root = pruning.main_content(root, document)
+        if prune and _is_affordable(root, len(page.html)):
+            root = self._main_content(root, head)
         return to_markdown(root, page.base) if self._format == "markdown" else to_text(root)
+
+    def _main_content(self, body: Element, head: Head) -> Element:
+        is_exact = _EXACT_GENERATORS.match(head.generator)
+        if is_exact and len(landmarks := body.select("main, [role=main]")) == 1:
+            visibility.remove_unseen(landmarks[0])
+            return landmarks[0]
+        visibility.remove_unseen(body)
+        if body.xpath(f"count(descendant::*) <= {MAX_SCORED_ELEMENTS}"):
+            # NumPy takes a tenth of a second to import.
+            from crawlproj.content.pruning import prune
+
+            prune(body, head, self._network)
+        return body
+
+
+def make_readable(root: Element) -> bool:
+    """Leave only what can be written as text. False if it is too deep for more than that."""
+    visibility.place_streamed_parts(root)
+    is_shallow = not _is_deeper_than(MAX_DEPTH, root)
+    if is_shallow:
+        formulas.write_as_tex(root)
+        listings.tidy(root)
+        visibility.keep_boxes_and_images(root)
+    visibility.remove_unreadable(root)
+    return is_shallow
 
 
 def _parsed(page: Document) -> turbohtml.Document:
@@ -69,13 +110,13 @@ def _parsed(page: Document) -> turbohtml.Document:
     return document
 
 
-def _is_deeper_than(depth: int, document: turbohtml.Document) -> bool:
-    return bool(document.xpath("/".join("*" * (depth + 1))))
+def _is_deeper_than(depth: int, root: Element) -> bool:
+    return bool(root.xpath("/".join("*" * (depth + 1))))
 
 
-def _is_affordable(document: turbohtml.Document, length: int) -> bool:
+def _is_affordable(root: Element, length: int) -> bool:
     depth = MAX_PRUNING_WORK // max(length, 1)
-    return depth >= MAX_DEPTH or not _is_deeper_than(depth, document)
+    return depth >= MAX_DEPTH or not _is_deeper_than(depth, root)
 
 
 def _checked(argument: str, selector: str | None) -> str | None:

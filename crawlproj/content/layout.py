@@ -1,18 +1,22 @@
 """Reshaping markup that has no equivalent in lines of text, so that none of its words is lost."""
 
 import re
+from collections.abc import Iterator
 
 from turbohtml import Element, Text
 
 HEADING_TAGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 HEADINGS = ", ".join(HEADING_TAGS)
+VERBATIM = "crawlproj-verbatim"
+"""The tag of inline text that Markdown must not escape."""
 _CELLS = frozenset(["caption", "th", "td", "li"])
 _PARTS = _CELLS | {"thead", "tbody", "tfoot", "tr"}
 _LINE_MAKERS = (
     "p, div, br, hr, li, ul, ol, dl, dt, dd, blockquote, section, article, aside, header, footer, "
     "nav, address, figure, figcaption, details, summary"
 )
-_EXPONENT = re.compile(r"[-−]?(?:\d|[bdkmnpxyN]\b)")
+_RESHAPED = ("pre", "sup", "sub", "label", "button", "table", "ul")
+_EXPONENT = re.compile(r"[-−–+]?(?:\d|[bdkmnpxyN]\b)")
 # The renderers would run these into their neighbours, as they do with any tag they do not know.
 _BETTER_KNOWN_AS = {
     **dict.fromkeys(["center", "form", "fieldset", "legend", "hgroup", "dialog", "search"], "div"),
@@ -22,16 +26,24 @@ _BETTER_KNOWN_AS = {
 }
 
 
+def verbatim(text: str) -> Element:
+    return Element(VERBATIM, children=[Text(text)])
+
+
 def simplify(root: Element) -> None:
     """Afterwards a code block's lines end in newlines, and a table's cell is a single line."""
     for element in list(root.iter_elements(_BETTER_KNOWN_AS)):
         element.tag = _BETTER_KNOWN_AS[element.tag]
-    for element in list(root.iter_elements(("pre", "sup", "table", "ul"), include_self=True)):
+    for element in list(root.iter_elements(_RESHAPED, include_self=True)):
         if element.tag == "sup":
-            _mark_exponent(element)
+            _mark_raised(element)
+        elif element.tag == "sub":
+            _mark_lowered(element)
+        elif element.tag in ("label", "button"):
+            _set_apart(element)
         elif element.tag == "pre":
             _spell_out_line_breaks(element)
-        elif element.tag == "table" and _is_grid(element):
+        elif element.tag == "table" and is_grid(element):
             _tidy_grid(element)
         # A list of whole sections is there for the style sheet, and would indent them all.
         elif element.tag == "table" or element.select_one(HEADINGS):
@@ -68,16 +80,34 @@ def _spell_out_line_breaks(code: Element) -> None:
             element.append(Text("\n"))
 
 
-def _mark_exponent(sup: Element) -> None:
-    """Two to the 32nd must not become 232. Ordinals, marks and footnote links stay as they are."""
+def _mark_raised(sup: Element) -> None:
+    """Two to the 32nd must not become 232, nor a footnote a digit. Ordinals stay as they are."""
     text = sup.text.strip()
-    if _EXPONENT.match(text) and not (sup.select_one("a") or sup.closest("a")):
-        is_one_term = text.lstrip("-−").isalnum()
-        sup.insert(0, Text("^" if is_one_term else "^("))
-        sup.append(Text("" if is_one_term else ")"))
+    if not _EXPONENT.match(text):
+        return
+    link = sup.select_one("a") or sup.closest("a")
+    if link and link.text.strip() in text:
+        before, after = "[", "]"
+    else:
+        before, after = ("^", "") if text.lstrip("-−–+").isalnum() else ("^(", ")")
+    sup.insert(0, Text(before))
+    sup.append(Text(after))
 
 
-def _is_grid(table: Element) -> bool:
+def _mark_lowered(sub: Element) -> None:
+    """A number's base must not become one more digit. H2O reads well as it is."""
+    before = sub.previous_sibling
+    if before and before.text[-1:].isdigit() and sub.text[:1].isdigit():
+        sub.insert(0, Text("_"))
+
+
+def _set_apart(element: Element) -> None:
+    element.insert_before(Text(" "))
+    element.insert_after(Text(" "))
+    element.tag = "span"
+
+
+def is_grid(table: Element) -> bool:
     """Whether it reads well with a line for each row, and does not just arrange the page."""
     return (
         table.attr("role") != "presentation"
@@ -88,15 +118,17 @@ def _is_grid(table: Element) -> bool:
 
 def _tidy_grid(table: Element) -> None:
     for element in table.select(_LINE_MAKERS):
-        element.insert_before(Text(" "))
-        element.insert_after(Text(" "))
-        element.tag = "span"
+        _set_apart(element)
     for caption in table.select("caption"):
         caption.tag = "p"
         table.insert_before(caption)
-    rows = [cells for row in table.select("tr") if (cells := row.select("td, th"))]
-    if table.select_one("[colspan], [rowspan]") or len(set(map(len, rows))) > 1:
-        _square(rows)
+    if table.select_one("[colspan], [rowspan]") or len(set(map(len, rows_of(table)))) > 1:
+        _square(list(rows_of(table)))
+
+
+def rows_of(table: Element) -> Iterator[list[Element]]:
+    """The cells of each row that has any."""
+    return filter(None, (row.select("td, th") for row in table.select("tr")))
 
 
 def _square(rows: list[list[Element]]) -> None:

@@ -2,10 +2,19 @@
 
 from turbohtml import Element, Markdown, Text
 
-from crawlproj.content import layout
+from crawlproj.content import images, layout, listings
 from crawlproj.urls import parse
 
-_STYLE = Markdown(tables=Markdown.Tables(cell_blocks="text"))
+
+def _verbatim(element: Element, escaped: str) -> str:
+    # TeX reads "a < b" as it reads "a<b", and a Markdown reader cannot take it for a tag.
+    text = element.text.replace("<", "< ").replace("<  ", "< ").replace("](", "] (")
+    return text.replace("|", r"\|") if element.closest("td, th") else text
+
+
+_STYLE = Markdown(
+    tables=Markdown.Tables(cell_blocks="text"), converters={layout.VERBATIM: _verbatim}
+)
 _ONE_LINE_MARKUP = "a, code, kbd, samp, b, strong, i, em"
 # Inline data can run to megabytes, and a script means nothing outside its page.
 _NO_ADDRESS = ("data:", "javascript:", "blob:")
@@ -15,6 +24,8 @@ _NO_BREAK_SPACE = "&#160;"
 def to_markdown(root: Element, base: str) -> str:
     """Links and images are made absolute against `base`. One without an address becomes text."""
     layout.simplify(root)
+    for listing in list(root.iter_elements("pre")):
+        _name_language(listing)
     for block in list(root.iter_elements(("pre", "table", *layout.HEADING_TAGS))):
         _free_from_inline_markup(block)
     for link in list(root.iter_elements("a")):
@@ -26,6 +37,16 @@ def to_markdown(root: Element, base: str) -> str:
     if _NO_BREAK_SPACE in markdown and _NO_BREAK_SPACE not in root.text:
         return markdown.replace(_NO_BREAK_SPACE, "\xa0")
     return markdown
+
+
+def _name_language(listing: Element) -> None:
+    """The renderer reads it only from the class of a `code` that fills the block."""
+    language = listings.language(listing)
+    attributes = {"class": f"language-{language}"} if language else {}
+    code = Element("code", attributes, [Text(listing.text)])
+    listing.clear()
+    listing.attrs.pop("class", None)
+    listing.append(code)
 
 
 def _free_from_inline_markup(block: Element) -> None:
@@ -47,8 +68,8 @@ def _resolve_link(link: Element, base: str) -> None:
 
 
 def _resolve_image(image: Element, base: str) -> None:
-    # A lazily loaded image has a placeholder as its src.
-    if address := _absolute(image.attr("data-src") or image.attr("src"), base):
+    addresses = (_absolute(reference, base) for reference in images.addresses(image))
+    if address := next(filter(None, addresses), None):
         image.attrs["src"] = address
     else:
         image.replace_with(Text(image.attr("alt") or ""))

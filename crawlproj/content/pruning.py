@@ -1,131 +1,108 @@
-"""Finding a page's main content by taking the furniture away.
+"""Finding a page's main content: the model scores each block, and the unlikely ones are cut out.
 
-Lost content is worse than left-over furniture, so an element goes only on evidence: its role, or
-a telling name or place together with a telling shape.
+Lost content is worse than left-over furniture, so the rules here add to what it keeps.
 """
 
-from collections import Counter
-from collections.abc import Iterator
+import re
+from collections import defaultdict
 
-from turbohtml import Document, Element
+import numpy as np
+from turbohtml import Element
 
-from crawlproj.content import article
-from crawlproj.content.evidence import (
-    SHORT,
-    Vocabulary,
-    is_mostly_links,
-    remove_unless_content,
-    size,
-    unlinked_size,
-)
-from crawlproj.content.layout import HEADINGS
+from crawlproj.content import layout, plain
+from crawlproj.content.blocks import Outline
+from crawlproj.content.evidence import Evidence, Floats, Mask
+from crawlproj.content.head import Head
+from crawlproj.content.network import Network, shipped
 
-_UNREADABLE = (
-    "script, style, svg, canvas, iframe, noembed, noframes, select, datalist, input, audio, video, "
-    "title, annotation, annotation-xml, rp"
-)
-_FURNITURE = (
-    "nav, dialog, search, button, noscript, [hidden], [role]:is([role=navigation], [role=banner], "
-    "[role=contentinfo], [role=search], [role=dialog], [role=alertdialog], [role=menu], "
-    "[role=menubar])"
-)
-# What a reader opens with a click is content: an accordion's question and answer, a closed tab.
-_FOLDED_CONTENT = (
-    f":is({HEADINGS}, p, dt, th) button, [hidden=until-found], [role=tabpanel], [role=region], "
-    f":is({HEADINGS}, dt):has([aria-expanded]) + [hidden]"
-)
-_FURNITURE_NAMES = Vocabulary(
-    r"\w*nav|nav(?:bar|igation|header|footer|links?|path|list)\w*|\w*menu(?:bar)?|breadcrumbs?"
-    r"|\w*sidebar\w*|\w*header|\w*footer|masthead|pagination|pager|toolbar|skip|\w*lang(?:uages?)?"
-    r"|quick(?:view|links)|consent"
-)
-_BOXES = frozenset(["div", "p", "ul", "ol", "table", "td", "section", "header", "footer", "aside"])
-_PERMALINK_MARKS = frozenset(["¶", "#", "§", "🔗", "\u200b", "\uf0c1"])
+_LIKELY = 0.35
+_LEAST_RECALL = 0.9
+_AUTHOR_NAME = re.compile(r"author|byline|user|poster|creator|member|nick", re.IGNORECASE)
+_PROFILE = re.compile(r"/u/|user|member|profile|people|author|/~|/@", re.IGNORECASE)
+_LONGEST_NAME = 60
 
 
-def remove_unreadable(root: Element) -> None:
-    root.remove(_UNREADABLE)
+def prune(body: Element, head: Head, network: Network | None = None) -> None:
+    outline = Outline(body)
+    if outline.blocks:
+        page = Evidence(outline.blocks, head)
+        keep = chosen(page, (network or shipped()).probabilities(page))
+        _cut(outline, page, keep)
 
 
-def main_content(body: Element, document: Document) -> Element:
-    """Prune the tree in place, and return the element that holds what is left."""
-    root = _landmark(body) or body
-    remove_unless_content(_furniture_by_role(root), root)
-    if root is body:
-        remove_unless_content(_page_header_and_footer(body), body)
-        remove_unless_content(_furniture_by_name(body), body)
-        remove_unless_content(_links_above_title(body), body)
-    if article.is_declared(document):
-        root = article.story(root)
-    _restore_title(root, document)
-    for link in root.select("a[href*='#']"):
-        if link.text.strip() in _PERMALINK_MARKS and not link.closest("pre, code"):
-            link.extract()
-    return root
+def chosen(page: Evidence, probabilities: Floats) -> Mask:
+    """For each node, whether its own text stays."""
+    keep = _likely(probabilities, page.size)
+    if plain.is_plain(page):
+        keep = ~plain.furniture(page, keep)
+    _complete_tables_and_code(page, keep)
+    _add_headings(page, keep)
+    _add_authors(page, keep)
+    return keep & (page.size > 0)
 
 
-def _landmark(body: Element) -> Element | None:
-    """What the page itself marks as main, unless that is a placeholder or one of several."""
-    filled = [
-        element
-        for element in body.select("main, [role=main]")
-        if element.select_one(HEADINGS) or size(element) > SHORT
-    ]
-    if filled and all(filled[0] in other.ancestors for other in filled[1:]):
-        return filled[0]
-    return None
+def _likely(probabilities: Floats, size: Floats) -> Mask:
+    """Where the model is unsure, the bar is lowered until most of the expected text is in."""
+    order = probabilities.argsort()[::-1]
+    expected = (probabilities * size)[order].cumsum()
+    last = order[expected.searchsorted(_LEAST_RECALL * expected[-1])]
+    return probabilities >= min(_LIKELY, probabilities[last])
 
 
-def _furniture_by_role(root: Element) -> Iterator[Element]:
-    return (element for element in root.select(_FURNITURE) if not element.matches(_FOLDED_CONTENT))
+def _complete_tables_and_code(page: Evidence, keep: Mask) -> None:
+    """Code is never furniture, and a table with missing cells would mislead."""
+    has_text = (page.size > 0).astype(int)
+    kept, whole = page.tree.below(has_text * keep), page.tree.below(has_text)
+    for block, node in zip(page.blocks, page.node_of.tolist(), strict=True):
+        is_partial = block.tag == "table" and kept[node] < whole[node] <= 4 * kept[node]
+        if block.tag == "pre" or (is_partial and layout.is_grid(block.element)):
+            keep[node : page.tree.end[node]] = True
 
 
-def _page_header_and_footer(body: Element) -> Iterator[Element]:
-    for element in body.select("header, footer, aside"):
-        if element.closest("article, section, blockquote, figure, li"):
+def _add_headings(page: Evidence, keep: Mask) -> None:
+    """The page's headline stays, and so does a heading over text that stays."""
+    texts = np.flatnonzero(page.size)
+    keep[texts[:-1]] |= page.is_heading[texts[:-1]] & keep[texts[1:]]
+    if page.headline is not None:
+        keep[page.headline] = True
+
+
+def _add_authors(page: Evidence, keep: Mask) -> None:
+    """In a thread, each post that stays keeps the first name on it."""
+    kept, parent = page.tree.below(page.size * keep), page.tree.parent
+    posts: dict[int, dict[int, int]] = defaultdict(dict)
+    for node in np.flatnonzero((page.size > 1) & (page.size < _LONGEST_NAME)).tolist():
+        block = page.innermost[node]
+        if _AUTHOR_NAME.search(block.names) or _PROFILE.search(block.href):
+            post = parent[node]
+            while post and kept[post] <= _LONGEST_NAME:
+                post = parent[post]
+            posts[page.kind[node]].setdefault(post, node)
+    names = sorted(
+        (node, post) for alike in posts.values() if len(alike) > 1 for post, node in alike.items()
+    )
+    keep[list({post: node for node, post in reversed(names) if post}.values())] = True
+
+
+def _cut(outline: Outline, page: Evidence, keep: Mask) -> None:
+    stays = keep[page.node_of].tolist()
+    holds_text = (page.tree.below(keep.astype(int)) > 0)[page.node_of].tolist()
+    # An image goes with the text around it, even if its own caption does not.
+    beside = [False, *(stays[block] for block in outline.runs), False]
+    for image, position in outline.images:
+        if not (beside[position] or beside[position + 1]):
+            image.extract()
+    for index, block in enumerate(outline.blocks):
+        if not holds_text[block.parent] or stays[index]:
             continue
-        if element.tag == "footer" or is_mostly_links(element):
-            yield element
-
-
-def _furniture_by_name(body: Element) -> Iterator[Element]:
-    named = _FURNITURE_NAMES.named_in(body)
-    uses = Counter(element.attr("class") for element in named)
-    for element in named:
-        if element.tag == "a" and (element.attr("href") or "").startswith("#"):
-            yield element
-        # A name that recurs, such as card-header, belongs to the items of a listing.
-        is_item = element.attr("class") and uses[element.attr("class")] > 2
-        if element.tag in _BOXES and not is_item and _has_furniture_shape(element):
-            yield element
-
-
-def _has_furniture_shape(element: Element) -> bool:
-    links = len(element.select("a[href]"))
-    if element.select_one(HEADINGS):
-        return links > 2 and is_mostly_links(element)
-    return links > 0 and (unlinked_size(element) <= SHORT or is_mostly_links(element))
-
-
-def _links_above_title(body: Element) -> Iterator[Element]:
-    title = body.select_one(HEADINGS)
-    if title is None or title.tag != "h1":
-        return
-    for holder in (title, *title.ancestors):
-        if holder == body:
-            return
-        for box in list(holder.previous_siblings):
-            if isinstance(box, Element) and box.tag in _BOXES and is_mostly_links(box):
-                yield box
-
-
-def _restore_title(root: Element, document: Document) -> None:
-    """Bring back a headline that stands outside the content, if the page's title confirms it."""
-    if root.select_one("h1") or not (title := document.select_one("title")):
-        return
-    title_text = " ".join(title.text.split())
-    for heading in document.select("h1"):
-        text = " ".join(heading.text.split())
-        if text and (title_text.startswith(text) or len(text) > 30):
-            root.insert(0, heading)
-            return
+        if holds_text[index]:
+            for node in block.nodes:
+                node.data = " "
+        elif block.tag in ("td", "th"):
+            block.element.clear()
+        elif block.tag == "figure" or block.element.select_one("figure:only-child"):
+            block.element.replace_with(Element("div", children=block.element.select("img")))
+        else:
+            # The text before and after it must not run together.
+            block.element.clear()
+            block.element.tag = "div"

@@ -38,16 +38,19 @@ class StructuredData:
         self._root, self._base = root, base
 
     def first(self, types: Collection[str], path: Sequence[str]) -> str | None:
-        """The value of the main item of one of these types. A related item never fills a gap."""
+        return next(iter(self.of_first(types, path)), None)
+
+    def of_first(self, types: Collection[str], path: Sequence[str]) -> list[str]:
+        """The values of the main item of one of these types. A related item never fills a gap."""
         name = None
         for graph in self._graphs():
             for item in next(graph.levels_of(types), ()):
                 own = next(graph.values(item, ["name"]), "").casefold()
                 name = name or own
                 # A site may describe one thing in several blocks, or in both notations.
-                if own in ("", name) and (value := next(graph.values(item, path), None)):
-                    return value
-        return None
+                if own in ("", name) and (values := list(graph.values(item, path))):
+                    return values
+        return []
 
     def every(self, types: Collection[str], path: Sequence[str]) -> list[str]:
         """The values of all such items, from the first notation that has any."""

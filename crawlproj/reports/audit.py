@@ -27,10 +27,19 @@ _ERRORS: dict[str, str] = {
     Error.TOO_LARGE: "Too large",
     Error.PROXY: "Proxy failed",
     Error.RENDER: "Browser failed",
+    Error.MEMORY: "Out of memory",
+    Error.EXTRACTION: "Extraction failed",
     Error.CALLBACK: "Callback failed",
 }
 # A visitor's browser would not have had these.
-_OUR_ERRORS = (Error.TOO_LARGE, Error.PROXY, Error.RENDER, Error.CALLBACK)
+_OUR_ERRORS = (
+    Error.TOO_LARGE,
+    Error.PROXY,
+    Error.RENDER,
+    Error.MEMORY,
+    Error.EXTRACTION,
+    Error.CALLBACK,
+)
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 
 

@@ -3,6 +3,8 @@
 import pytest
 
 from benchmarks import extraction as benchmark
+from benchmarks import labelled
+from crawlproj.content.extraction import Extractor
 from tests import needs
 
 
@@ -30,9 +32,10 @@ def test_held_out_documentation():
     assert score["navigation left"] <= 0.26
 
 
-def test_articles():
-    *_, f1 = benchmark.score_articles(benchmark.labelled_articles(needs.public_data("articles")))
-    assert f1 >= 0.92
+def test_the_model_fits_the_evidence_that_it_is_given():
+    # It was trained on these pages. The score falls if a measure changes and the model does not.
+    results = labelled.results_of(Extractor(format="text"), labelled.news_pages())
+    assert labelled.f1(results) >= 0.94
 
 
 def test_scoring_notices_losses_and_leftovers():

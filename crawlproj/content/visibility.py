@@ -1,0 +1,133 @@
+"""Taking out what a reader of the page does not see, and the controls around what they read."""
+
+import re
+
+from turbohtml import Comment, Element, Node, Text
+
+from crawlproj.content import images
+from crawlproj.content.layout import HEADINGS, verbatim
+
+_UNREADABLE = (
+    "script, style, svg, canvas, iframe, noembed, noframes, select, datalist, input, audio, video, "
+    "title, annotation, annotation-xml, rp, rt, template"
+)
+_NAVIGATION = (
+    "nav, dialog, search, [role]:is([role=navigation], [role=search], [role=dialog], "
+    "[role=alertdialog], [role=menu], [role=menubar])"
+)
+_MAYBE_HIDDEN = "noscript, [hidden], [style]:is([style*=none i], [style*=hidden i])"
+_HIDING_STYLE = re.compile(r"(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.I)
+# What a reader opens with a click is content: an accordion's answer, a closed tab.
+_FOLDED = (
+    "[hidden=until-found], [role=tabpanel], [role=region], [aria-expanded] + *, "
+    f":is({HEADINGS}, dt):has([aria-expanded]) + *"
+)
+_FOLDED_NAME = re.compile(
+    r"accordion|collaps|answer|faq|spoiler|toggle|expand|(?<![a-z])(?:tabs?|panel?|more)(?![a-z])"
+)
+_CONTROLS = (
+    "button, [class]:is([class*=editsection], .editbutton_section, .viewcode-link), "
+    "a[href*='#']:is([class*=skip], [class*=jump], [class*=link], [class*=anchor], "
+    f":is({HEADINGS}, dt) > *)"
+)
+_LABELLING_BUTTON = f":is({HEADINGS}, p, dt, th, summary) *, [role=tab]"
+_SKIP_LINK = "a[href^='#']:is([class*=skip], [class*=jump])"
+_PERMALINK_MARKS = frozenset(["¶", "#", "§", "🔗", "\u200b", "\uf0c1"])
+# In bytes. A button with more text is a card or a question.
+_LONGEST_COMMAND = 24
+
+
+def place_streamed_parts(body: Element) -> None:
+    """React sends slow parts last and hidden, for a script to move to their placeholders."""
+    placeholders = {element.attr("id"): element for element in body.select("template[id]")}
+    for part in body.select("[id*='S:']") if placeholders else ():
+        prefix, _, number = (part.attr("id") or "").rpartition("S:")
+        boundary = placeholders.pop(f"{prefix}B:{number}", None)
+        place = boundary or placeholders.pop(f"{prefix}P:{number}", None)
+        if place and place.parent and part not in place.ancestors:
+            if boundary:
+                _remove_fallback(boundary)
+            place.replace_with(*part.children, Comment(""))
+
+
+def _remove_fallback(boundary: Element) -> None:
+    """It runs up to the comment that closes the boundary, and may hold other boundaries."""
+    fallback, depth = list[Node](), 1
+    for node in boundary.next_siblings:
+        if isinstance(node, Comment):
+            depth += node.data.startswith("$") - (node.data == "/$")
+        if not depth:
+            for stale in fallback:
+                stale.extract()
+            return
+        fallback.append(node)
+
+
+def remove_unreadable(root: Element) -> None:
+    root.remove(_UNREADABLE)
+
+
+def keep_boxes_and_images(root: Element) -> None:
+    """Put a task list's check boxes, and images in `noscript`, in a form that is not removed."""
+    for element in root.select("noscript, input[type=checkbox]"):
+        if element.tag == "noscript":
+            images.use_fallback(element)
+        elif (item := element.closest("li")) and _begins(element, item):
+            element.replace_with(verbatim("[x]" if element.checked else "[ ]"), Text(" "))
+
+
+def _begins(box: Element, item: Element) -> bool:
+    """A box that only opens a submenu or a tab has a name, or an id for its label."""
+    is_task = "disabled" in box.attrs or not (box.attr("id") or box.attr("name"))
+    before = next((node for node in box.previous_siblings if node.text.strip()), None)
+    return is_task and before is None and bool(item.text.strip())
+
+
+def remove_unseen(body: Element) -> None:
+    """Pages leave a `nav` unclosed, or hide all until a script has run, so the bulk is spared."""
+    if menus := body.select(_NAVIGATION):
+        whole = _size(body)
+        for element in menus:
+            if not element.select_one("pre, main") and not _is_bulk(element, whole):
+                element.extract()
+    if hidden := list(filter(_is_hidden, body.select(_MAYBE_HIDDEN))):
+        whole = _size(body)
+        for element in hidden:
+            if not _is_bulk(element, whole) and not _is_folded(element):
+                element.extract()
+    for element in body.select(_CONTROLS):
+        if _is_control(element):
+            element.extract()
+
+
+def _size(element: Element) -> int:
+    """The bytes of its text, white space aside."""
+    return len(element.text.encode(errors="replace").translate(None, b" \t\n"))
+
+
+def _is_bulk(element: Element, whole: int) -> bool:
+    size = _size(element)
+    return 2 * size > whole and 2 * sum(map(_size, element.select("a[href]"))) < size
+
+
+def _is_hidden(element: Element) -> bool:
+    return (
+        element.tag == "noscript"
+        or "hidden" in element.attrs
+        or bool(_HIDING_STYLE.search(element.attr("style") or ""))
+    )
+
+
+def _is_folded(element: Element) -> bool:
+    names = f"{element.attr('class')} {element.attr('id')}".lower()
+    return bool(_FOLDED_NAME.search(names) or element.matches(_FOLDED) or element.select_one("pre"))
+
+
+def _is_control(element: Element) -> bool:
+    if element.tag == "a" and element.text.strip() in _PERMALINK_MARKS:
+        return not element.closest("pre, code")
+    if element.tag == "button":
+        return _size(element) <= _LONGEST_COMMAND and not element.matches(_LABELLING_BUTTON)
+    if element.tag == "a":
+        return element.matches(_SKIP_LINK) and not element.closest(f"p, li, td, {HEADINGS}")
+    return _size(element) <= 2 * _LONGEST_COMMAND
