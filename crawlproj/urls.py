@@ -91,6 +91,11 @@ class LinkResolver:
 
     def resolve_all(self, references: list[str], base: str, codec: str = "utf-8") -> list[str]:
         """The distinct URLs, in order."""
+        urls = dict.fromkeys(self.resolve_each(references, base, codec))
+        urls.pop(None, None)
+        return list(urls)  # type: ignore[arg-type]
+
+    def resolve_each(self, references: list[str], base: str, codec: str) -> list[str | None]:
         if self._size > self._capacity:
             self._folders.clear()
             self._size = 0
@@ -102,11 +107,10 @@ class LinkResolver:
         known.base, known.codec = URL(base), codec
         known["#"] = base
         before = len(known)
-        urls = dict.fromkeys(map(known.__getitem__, references))
+        urls = list(map(known.__getitem__, references))
         del known.base  # upa_url complains at exit of each URL that is still alive.
         self._size += len(known) - before
-        urls.pop(None, None)
-        return list(urls)  # type: ignore[arg-type]
+        return urls
 
 
 def host_of(url: str) -> str:

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from crawlproj.reports.command import JobCommand
+from crawlproj.reports.command import JobCommand, add_report_options
 
 
 class Command(JobCommand):
@@ -11,11 +11,9 @@ class Command(JobCommand):
 
     def add_options(self, parser: ArgumentParser) -> None:
         super().add_options(parser)
-        parser.add_argument("--html", metavar="FILE", help="write the report as one HTML file")
-        parser.add_argument("--force", action="store_true", help="replace FILE whatever it holds")
+        add_report_options(parser)
 
     def inspect(self, args: list[str], opts: Namespace) -> int:
-        from crawlproj.reports.report import show_report
+        from crawlproj.reports.report import Report
 
-        audit = show_report(args[0], html=opts.html, force=opts.force, as_json=opts.json)
-        return 1 if audit.broken else 0
+        return Report(opts).show(args[0], quiet=opts.html is not None)

@@ -25,9 +25,7 @@ class Document:
     @cached_property
     def tree(self) -> turbohtml.Document:
         with failures_named():
-            tree = turbohtml.parse(
-                as_html(self.html), positions=False, allow_declarative_shadow_roots=False
-            )
+            tree = turbohtml.parse(as_html(self.html), allow_declarative_shadow_roots=False)
             flatten_shadow_roots(tree)
             return tree
 

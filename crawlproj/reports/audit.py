@@ -4,54 +4,30 @@ import heapq
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from http import HTTPStatus
 
-import numpy as np
-
-from crawlproj.errors import Error
+from crawlproj.console import counted
+from crawlproj.model import Skip
 from crawlproj.reasons import SKIPS
-from crawlproj.reports.graph import Graph, Page
+from crawlproj.reports.checks import find
+from crawlproj.reports.findings import Finding
+from crawlproj.reports.graph import Graph
 from crawlproj.reports.jobs import state_of
+from crawlproj.reports.site import Site
+from crawlproj.reports.verdicts import outcome
 from crawlproj.store.reader import JobReader
 
 _TOP = 100
 _MOST_HOPS_LISTED = 25
-_ERRORS: dict[str, str] = {
-    Error.DNS: "Host not found",
-    Error.CONNECT: "No connection",
-    Error.TLS: "TLS failed",
-    Error.TIMEOUT: "Timed out",
-    Error.TRUNCATED: "Cut off",
-    Error.DECODING: "Damaged body",
-    Error.TOO_MANY_REDIRECTS: "Too many redirects",
-    Error.TOO_LARGE: "Too large",
-    Error.PROXY: "Proxy failed",
-    Error.RENDER: "Browser failed",
-    Error.MEMORY: "Out of memory",
-    Error.EXTRACTION: "Extraction failed",
-    Error.CALLBACK: "Callback failed",
+_UNCHECKED = {
+    Skip.NOFOLLOW: "only pages that say nofollow have them. -s ROBOTSTXT_OBEY=False checks them.",
+    Skip.ROBOTS: "robots.txt forbids them.",
 }
-# A visitor's browser would not have had these.
-_OUR_ERRORS = (
-    Error.TOO_LARGE,
-    Error.PROXY,
-    Error.RENDER,
-    Error.MEMORY,
-    Error.EXTRACTION,
-    Error.CALLBACK,
-)
-_PHRASES = {status.value: status.phrase for status in HTTPStatus}
-
-
-def outcome(page: Page) -> str:
-    """Such as `404 Not Found` or `Timed out`."""
-    if page.error and (page.status or 0) < 400:
-        return _ERRORS.get(page.error, page.error)
-    return f"{page.status} {_PHRASES.get(page.status or 0, '')}".rstrip()
 
 
 @dataclass(slots=True)
 class Chain:
+    """Redirects that follow one another."""
+
     nodes: list[int]
     """The redirects in turn, or the first of very many."""
     hops: int
@@ -63,6 +39,8 @@ class Chain:
 
 
 class Audit:
+    """Everything that a report tells of one job."""
+
     def __init__(self, reader: JobReader) -> None:
         job = self.job = reader.job
         self.state = state_of(reader)
@@ -71,20 +49,30 @@ class Audit:
             str(reason): number for reason in SKIPS if (number := job[f"skipped:{reason}"])
         }
         graph = self.graph = Graph(reader)
+        site = self.site = Site(reader, graph)
+        self.verdicts = site.verdicts
+        self.findings = find(site)
+        self.ignored = 0
+        """How many findings `--ignore` has taken out."""
+        self.root = root_of(job.identity.get("base_url") or job.identity.get("seed", ""))
         pages = self.pages = graph.pages
-        self.recorded = [node for node, page in enumerate(pages) if page.recorded]
-        good = [node for node in self.recorded if pages[node].is_good]
+        self.recorded = [n for n, page in enumerate(pages) if page.recorded and not page.is_outside]
+        """The site's own URLs that were asked for."""
+        self.outside = len(
+            [
+                n
+                for n, page in enumerate(pages)
+                if page.is_outside and len(graph.linking_directly(n))
+            ]
+        )
+        """How many addresses on other sites the site links to."""
+        good = [node for node in self.recorded if pages[node].is_good and node not in site.aliases]
         html = [node for node in good if pages[node].is_html]
 
-        broken = [node for node in self.recorded if self._is_broken(node)]
-        self.broken = sorted(broken, key=lambda node: -len(graph.linking(node)))
-        self.unread = [node for node in self.recorded if pages[node].error in _OUR_ERRORS]
         self.chains = sorted(self._chains(), key=lambda chain: (not chain.loop, -chain.hops))
         self.duplicate_titles = _groups((pages[node].title, node) for node in html)
         self.duplicate_content = _groups((pages[n].duplicate_of or pages[n].url, n) for n in good)
-        self.inlinks, listed = self._count_inlinks()
-        self.has_sitemap = bool(listed)
-        self.orphans = [n for n in html if n in listed and pages[n].depth and not self.inlinks[n]]
+        self.inlinks, self.orphans = site.inlinks, site.orphans
         self.change_counts = Counter(page.change for page in pages if page.change)
         self.changes = {
             kind: [node for node in self.recorded if pages[node].change == kind]
@@ -95,27 +83,36 @@ class Audit:
         self.ranks: list[float] = graph.ranks.round(4).tolist()
         self.central = heapq.nlargest(_TOP, html, key=self.ranks.__getitem__)
 
-    def problem(self, node: int) -> str:
-        return "Redirect loop" if node in self.graph.loops else outcome(self.pages[node])
+    def found_by(self, check: str) -> list[Finding]:
+        return [finding for finding in self.findings if finding.check.name == check]
+
+    @property
+    def unchecked(self) -> list[str]:
+        """A sentence for each kind of link that may be broken without the report's knowing."""
+        job = self.job
+        sentences = [
+            f"{counted(number, 'link')} went unchecked: {why}"
+            for reason, why in _UNCHECKED.items()
+            if (number := job[f"skipped:{reason}"])
+        ]
+        if "assets" not in job.identity:
+            sentences.append(
+                "Images and documents were not checked: that takes a crawl with -a assets=yes."
+            )
+        return sentences
 
     def ending(self, chain: Chain) -> str:
-        if chain.end is not None:
+        if chain.end is not None and self.pages[chain.end].recorded:
             return outcome(self.pages[chain.end])
-        last = self.graph.end(chain.nodes[0])
-        return self.problem(last) if self._is_broken(last) else "Not fetched"
-
-    def _is_broken(self, node: int) -> bool:
-        page = self.pages[node]
-        if node in self.graph.next:
-            return node in self.graph.loops
-        return (page.status or 0) >= 400 or bool(page.error and page.error not in _OUR_ERRORS)
+        return self.verdicts.broken.get(self.graph.end(chain.nodes[0]), "Not fetched")
 
     def _chains(self) -> Iterable[Chain]:
         """One from each redirect that no other leads to, and one for each loop without such."""
         graph, pages = self.graph, self.pages
         targets = set(graph.next.values())
         heads = [node for node in self.recorded if pages[node].location and node not in targets]
-        for head in heads + sorted(graph.loops - set(map(graph.end, heads))):
+        loops = {node for node in graph.loops if not pages[node].is_outside}
+        for head in heads + sorted(loops - set(map(graph.end, heads))):
             last, hops = graph.ends.get(head, (head, 0))
             nodes, node = [head], graph.next.get(head)
             while node is not None and pages[node].location and node not in nodes:
@@ -130,18 +127,10 @@ class Audit:
             else:
                 yield Chain(nodes, hops, pages[last].url, last, loop=False)
 
-    def _count_inlinks(self) -> tuple[list[int], set[int]]:
-        """How many pages link to each node, and the nodes that a sitemap lists."""
-        is_sitemap = np.array([page.is_sitemap for page in self.pages], bool)
-        any_sitemap = is_sitemap.any()
-        counts, listed = [], set()
-        for node in range(len(self.pages)):
-            sources = self.graph.linking(node)
-            listings = int(np.count_nonzero(is_sitemap[sources])) if any_sitemap else 0
-            counts.append(len(sources) - listings)
-            if listings:
-                listed.add(node)
-        return counts, listed
+
+def root_of(seed: str) -> str | None:
+    """The URL of the site's top folder, if the crawl has one seed."""
+    return seed.partition("?")[0].rpartition("/")[0] + "/" if "://" in seed else None
 
 
 def _groups(keyed: Iterable[tuple[str | None, int]]) -> list[list[int]]:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from crawlproj.console import counted
-from crawlproj.reports.audit import outcome
 from crawlproj.reports.graph import Page
+from crawlproj.reports.verdicts import outcome
 
 _MOST_OUTCOMES = 7
 _MOST_COLUMNS = 10
@@ -23,6 +23,8 @@ _PERIODS = {
 
 @dataclass(frozen=True, slots=True)
 class Bar:
+    """One bar of a chart. Its tone is a class of the style sheet."""
+
     label: str
     value: int
     tone: str = "plain"

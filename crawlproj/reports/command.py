@@ -12,7 +12,33 @@ from crawlproj.console import Console
 from crawlproj.errors import InputError, OutputError
 
 
+def add_report_options(parser: ArgumentParser) -> None:
+    """Those that `report` and `audit` share."""
+    add = parser.add_argument
+    add("--html", metavar="FILE", help="write the report as one HTML file")
+    add("--csv", metavar="FILE", help="write the findings as CSV")
+    add("--junit", metavar="FILE", help="write the findings as JUnit XML")
+    add("--force", action="store_true", help="replace FILE whatever it holds")
+    add("--baseline", metavar="FILE", help="fail only on what this earlier --json output lacks")
+    add(
+        "--fail-on",
+        metavar="WHAT",
+        action="append",
+        default=[],
+        help="checks, or error, warning, notice or none (default: broken_links,broken_fragments)",
+    )
+    add(
+        "--ignore",
+        metavar="WHAT",
+        action="append",
+        default=[],
+        help="leave out a check, or the URLs that match a regular expression",
+    )
+
+
 class JobCommand(ScrapyCommand):
+    """A command that works on a job folder, and reports a mistake in one line."""
+
     requires_crawler_process = False
     operands: tuple[str, ...] = ("DIR",)
 

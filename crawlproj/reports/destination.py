@@ -16,21 +16,17 @@ from crawlproj.store.folder import JOB_PARTS
 @contextmanager
 def replacing(name: str, opening: bytes | None, *, force: bool) -> Iterator[IO[bytes]]:
     """A file that begins with `opening` is an earlier one of this kind. `-` is standard output."""
+    check_destination(name, opening, force=force)
     if name == "-":
-        yield _not_a_terminal(sys.stdout.buffer)
+        yield sys.stdout.buffer
         return
     path = user_path(name)
-    try:
-        if path.is_dir() or name.endswith("/"):
-            raise InputError(f"{name or '.'} is a folder. Give the name of a file.")
+    with _writing(name):
         if path.exists() and not path.is_file():
             with path.open("wb") as device:
                 yield _not_a_terminal(device)
             return
         real = Path(os.path.realpath(path))
-        refuse_job_parts(real)
-        if not force and not _may_replace(real, opening):
-            raise InputError(f"{name} exists. Choose another name, or replace it with --force.")
         real.parent.mkdir(parents=True, exist_ok=True)
         draft = real.with_name(f".{secrets.token_hex(8)}.part")
         try:
@@ -39,6 +35,28 @@ def replacing(name: str, opening: bytes | None, *, force: bool) -> Iterator[IO[b
             draft.replace(real)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def check_destination(name: str, opening: bytes | None, *, force: bool) -> None:
+    """Raises where `replacing` would refuse, so that a command can find out before its work."""
+    if name == "-":
+        _not_a_terminal(sys.stdout.buffer)
+        return
+    path = user_path(name)
+    with _writing(name):
+        if path.is_dir() or name.endswith("/"):
+            raise InputError(f"{name or '.'} is a folder. Give the name of a file.")
+        if path.is_file() or not path.exists():
+            real = Path(os.path.realpath(path))
+            refuse_job_parts(real)
+            if not force and not _may_replace(real, opening):
+                raise InputError(f"{name} exists. Choose another name, or replace it with --force.")
+
+
+@contextmanager
+def _writing(name: str) -> Iterator[None]:
+    try:
+        yield
     except BrokenPipeError:
         raise
     except OSError as error:

@@ -1,10 +1,13 @@
 """The crawl as a graph: a node for each visit, with its links and where it redirects."""
 
+import sys
 from array import array
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 
 from crawlproj.frontier import pagerank
@@ -30,6 +33,9 @@ class Page:
     recorded: bool = False
     is_sitemap: bool = False
     is_html: bool = False
+    is_outside: bool = False
+    """It is on another site, and was only asked whether it exists."""
+    skipped: str | None = None
     status: int | None = None
     error: str | None = None
     location: str | None = None
@@ -39,6 +45,13 @@ class Page:
     fetched_at: str | None = None
     duplicate_of: str | None = None
     change: str | None = None
+    content_type: str | None = None
+    description: str | None = None
+    canonical: str | None = None
+    lang: str | None = None
+    noindex: bool = False
+    moves_fragment: bool = False
+    """It redirects to a fragment of its own choice."""
 
     @property
     def is_good(self) -> bool:
@@ -50,13 +63,24 @@ class Page:
         self.status, self.error, self.location = get("status"), get("error"), get("location")
         self.elapsed, self.size, self.fetched_at = get("elapsed"), get("size"), get("fetched_at")
         self.duplicate_of, self.change = get("duplicate_of"), get("change")
-        if title := get("title"):
-            # A field of the user's may have put a list there.
-            text = " ".join(map(str, title)) if isinstance(title, list) else str(title)
-            self.title = shortened(text, 500)
+        self.title, self.description = _text(get("title")), _text(get("description"))
+        self.content_type, self.lang = _shared(get("content_type")), _shared(_text(get("lang")))
+        self.canonical, self.noindex = get("canonical"), bool(get("noindex"))
+
+
+def _text(value: object) -> str | None:
+    # A field of the user's may have put a list there.
+    text = " ".join(map(str, value)) if isinstance(value, list) else str(value or "")
+    return shortened(text, 500) or None
+
+
+def _shared(text: str | None) -> str | None:
+    return text and sys.intern(text)
 
 
 class Graph:
+    """The visits in their order, then the URLs without a visit that a report speaks of."""
+
     def __init__(self, reader: JobReader) -> None:
         self.pages: list[Page] = []
         self._by_url: dict[str, int] = {}
@@ -66,6 +90,11 @@ class Graph:
             self._by_key[visit.key] = node
             if visit.start is not None and (visit.url not in self._by_url or _came_back(visit)):
                 self._by_url[visit.url] = node
+        self._visits = len(self.pages)
+        if reader.job.identity.keys() & {"audit", "external"}:
+            for key, url, depth, reason, is_outside in queries.unvisited(reader.db):
+                self._by_key[key] = len(self.pages)
+                self.pages.append(Page(url, depth, is_outside=bool(is_outside), skipped=reason))
         self._sources, self._starts = self._read_links(reader)
         self.next = self._redirects()
         """For each redirect whose target was fetched, that target."""
@@ -95,6 +124,33 @@ class Graph:
         sources = np.unique(np.concatenate([self.linking_directly(way) for way in ways]))
         return sources[sources != node]
 
+    def moves_fragment(self, node: int) -> bool:
+        """Whether a redirect on the way from it puts a fragment in place of the link's own."""
+        for _ in range(self.ends.get(node, (node, 0))[1]):
+            if self.pages[node].moves_fragment:
+                return True
+            node = self.next[node]
+        return False
+
+    def clicks(self) -> dict[int, int]:
+        """The fewest links from a start page to each node. Unlike depth, it ignores sitemaps."""
+        pages = self.pages
+        order = np.argsort(self._sources, kind="stable")
+        nodes = np.arange(len(pages) + 1, dtype=np.int32)
+        targets = np.repeat(nodes[:-1], np.diff(self._starts))[order]
+        firsts = np.searchsorted(self._sources[order], nodes).tolist()
+        clicks: dict[int, int] = {}
+        level = {node for node, page in enumerate(pages) if page.recorded and not page.depth}
+        for number in count():
+            level = {way for node in level for way in (node, self.end(node)) if way not in clicks}
+            if not level:
+                break
+            clicks |= dict.fromkeys(level, number)
+            sources, level = [node for node in level if pages[node].is_html], set()
+            for node in sources:
+                level.update(targets[firsts[node] : firsts[node + 1]].tolist())
+        return clicks
+
     def _read_links(self, reader: JobReader) -> tuple[Nodes, list[int]]:
         """Every link's source, in the order of the targets, and where each target's begin."""
         node_of = Memo(self.node_of, spare=len(self.pages)).__getitem__
@@ -103,7 +159,9 @@ class Graph:
         packs = queries.packed_links(reader.db, reader.job)
         for node, ((_, record), packed) in enumerate(zip(visits(reader), packs, strict=True)):
             page = self.pages[node]
-            page.is_sitemap = record is None or packed.listed
+            notes = orjson.loads(packed.notes or "{}")
+            page.is_sitemap = record is None or "listed" in notes
+            page.is_outside, page.moves_fragment = "outside" in notes, "fragment" in notes
             found: set[int] = set()
             if record:
                 page.take(record)
@@ -121,7 +179,7 @@ class Graph:
         pairs <<= 32
         pairs |= np.repeat(np.arange(len(degrees), dtype=np.int32), degrees)
         pairs.sort()
-        starts = np.searchsorted(pairs, np.arange(len(degrees) + 1, dtype=np.int64) << 32)
+        starts = np.searchsorted(pairs, np.arange(len(self.pages) + 1, dtype=np.int64) << 32)
         return pairs.astype(np.int32), starts.tolist()
 
     def _redirects(self) -> dict[int, int]:
@@ -135,17 +193,19 @@ class Graph:
 
     def _rank(self, reader: JobReader) -> NDArray[np.float64]:
         """PageRank over the links that give credit, scaled to a mean of 1."""
-        size = len(self.pages)
+        size = self._visits
         if not size:
-            return np.ones(0)
+            return np.zeros(len(self.pages))
         keys = np.fromiter(self._by_key, np.int64)
+        nodes = np.fromiter(self._by_key.values(), np.int32)
+        keys, nodes = keys[nodes < size], nodes[nodes < size]
         order = np.argsort(keys)
-        keys, nodes = keys[order], np.fromiter(self._by_key.values(), np.int32)[order]
+        keys, nodes = keys[order], nodes[order]
         degrees: list[NDArray[np.intp]] = []
         targets: list[Nodes] = []
         batch, lengths = bytearray(), []
         packs = queries.packed_links(reader.db, reader.job)
-        for node, (page, packed) in enumerate(zip(self.pages, packs, strict=True)):
+        for node, (page, packed) in enumerate(zip(self.pages[:size], packs, strict=True)):
             credited = packed.beside if page.location else packed.credited
             batch += b"" if page.is_sitemap else credited
             lengths.append(0 if page.is_sitemap else len(credited) // 8)
@@ -168,7 +228,7 @@ class Graph:
             tolerance=1e-9 if len(edges) < 200_000 else 1e-3,
         ):
             pass
-        return ranks * size
+        return np.pad(ranks * size, (0, len(self.pages) - size))
 
 
 def _came_back(visit: queries.Visited) -> bool:

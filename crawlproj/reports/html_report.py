@@ -18,12 +18,17 @@ from isal import isal_zlib
 
 from crawlproj import __version__
 from crawlproj.reports import charts
-from crawlproj.reports.audit import Audit, outcome
+from crawlproj.reports.audit import Audit
+from crawlproj.reports.checks import checks_for
+from crawlproj.reports.findings import ERROR, NOTICE, WARNING, Finding
 from crawlproj.reports.graph import Nodes
 from crawlproj.reports.jobs import STATES
+from crawlproj.reports.static_site import NO_BASE_URL
+from crawlproj.reports.verdicts import outcome
 
 OPENING = b"<!doctype html><!-- crawlproj report -->"
 _GZIP = 31
+_TONES = {ERROR: "bad", WARNING: "warn", NOTICE: "plain"}
 _SKIPS = {
     "scope": "outside the scope",
     "robots": "forbidden by robots.txt",
@@ -35,13 +40,15 @@ _SKIPS = {
 
 @dataclass(frozen=True, slots=True)
 class Section:
+    """One table of the report."""
+
     key: str
     title: str
     count: int
     tone: str
     about: str
-    none: str = ""
-    """What to say if it is empty, where that is news."""
+    fix: str = ""
+    """Only a check's section has one."""
 
 
 def write_html(audit: Audit, file: IO[bytes]) -> None:
@@ -60,6 +67,8 @@ def write_html(audit: Audit, file: IO[bytes]) -> None:
     )
     html = environment.from_string(source("report.html")).render(
         **_overview(audit),
+        checks=_checks(audit),
+        passed=[check for check in checks_for(audit.site) if not audit.found_by(check.name)],
         sections=_sections(audit),
         style=source("report.css"),
         script=script,
@@ -83,12 +92,13 @@ def _overview(audit: Audit) -> dict[str, Any]:
         # Several seeds, or a spider's own start.
         hosts = list(dict.fromkeys(page.url.split("/", 3)[2] for page in pages if not page.depth))
         site = " and ".join(hosts if len(hosts) < 3 else [hosts[0], f"{len(hosts) - 1:,} more"])
+    if folder := job.identity.get("folder"):
+        site = folder
     times = [page.elapsed for page in pages if page.elapsed is not None]
     last = max((page.fetched_at for page in pages if page.fetched_at), default=None)
     when = last and datetime.fromisoformat(last)
-    affected = np.zeros(len(audit.pages), bool)
-    for node in audit.broken:
-        affected[audit.graph.linking(node)] = True
+    broken = audit.found_by("broken_links")
+    affected = {n for found in broken for n in found.pages if audit.pages[n].url != found.target}
     timeline, period = charts.over_time(pages)
     skipped: dict[str, int] = {}
     for reason, number in audit.skipped.items():
@@ -102,8 +112,9 @@ def _overview(audit: Audit) -> dict[str, Any]:
         "pages": job["pages"],
         "redirects": job["redirects"],
         "queued": job["queued"] + job["claimed"],
-        "broken": len(audit.broken),
-        "affected": int(affected.sum()),
+        "broken": len(broken),
+        "affected": len(affected),
+        "unchecked": audit.unchecked,
         "median": _spell_time(median(times)) if times else "–",
         "volume": _spell_size(sum(page.size or 0 for page in pages)),
         "skipped": skipped,
@@ -127,32 +138,35 @@ def _spell_size(size: int) -> str:
     return f"{size / 1000:.0f} kB"
 
 
+def _checks(audit: Audit) -> list[Section]:
+    return [
+        Section(c.name, c.title, sum(f.size for f in findings), _TONES[c.severity], c.reason, c.fix)
+        for c in checks_for(audit.site)
+        if (findings := audit.found_by(c.name))
+    ]
+
+
 def _sections(audit: Audit) -> list[Section]:
     same = audit.change_counts["same"]
-    return [
-        Section("broken", "Broken links", len(audit.broken), "bad",
-                "Addresses that give an error or no answer, with every page that links to them.",
-                "No broken links"),
-        Section("redirects", "Redirect chains", len(audit.chains), "warn",
-                "Loops and the longest chains come first. Each hop costs a visitor time.",
-                "No redirects"),
+    # The page checks say the same as these, and leave out what is no fault.
+    without_checks = [
         Section("titles", "Duplicate titles", len(audit.duplicate_titles), "warn",
-                "Pages that look the same in search results, tabs and bookmarks.",
-                "No duplicate titles"),
+                "Pages that look the same in search results, tabs and bookmarks."),
         Section("content", "Duplicate content", len(audit.duplicate_content), "warn",
-                "The same content at more than one address.",
-                "No duplicate content"),
+                "The same content at more than one address."),
         Section("orphans", "Sitemap orphans", len(audit.orphans), "warn",
-                "Listed in a sitemap, but no crawled page links to them.",
-                "No sitemap orphans" if audit.has_sitemap else ""),
+                "Listed in a sitemap, but no crawled page links to them."),
+    ]  # fmt: skip
+    return [
+        Section("redirects", "Redirect chains", len(audit.chains), "plain",
+                "Loops and the longest chains come first. Each hop costs a visitor time."),
+        *([] if audit.site.has_facts else without_checks),
         Section("traps", "Crawl traps", len(audit.traps), "warn",
-                "Patterns of addresses that kept coming with nothing new, and were cut short.",
-                "No crawl traps" if audit.job.policy.get("traps") else ""),
-        Section("unread", "Not read", len(audit.unread), "warn",
+                "Patterns of addresses that kept coming with nothing new, and were cut short."),
+        Section("unread", "Not read", len(audit.verdicts.unread), "warn",
                 "The crawler could not read these, though a visitor's browser may."),
         Section("changes", "Changes", sum(map(len, audit.changes.values())), "plain",
-                f"Compared with the earlier crawl. {same:,} stayed the same.",
-                "No changes since the earlier crawl" if same else ""),
+                f"Compared with the earlier crawl. {same:,} stayed the same."),
         Section("slowest", "Slowest", len(audit.slowest), "",
                 "The longest times from a request to the end of its response."),
         Section("central", "Most central", len(audit.central), "",
@@ -164,12 +178,6 @@ def _sections(audit: Audit) -> list[Section]:
 def _tables(audit: Audit) -> dict[str, Any]:
     graph, pages = audit.graph, audit.pages
 
-    def gaps(nodes: Nodes) -> Nodes:
-        """Ascending nodes as differences, which for a link on every page gzip to nothing."""
-        differences = nodes.copy()
-        differences[1:] -= nodes[:-1]
-        return differences
-
     return {
         "url": [page.url for page in pages],
         "title": [page.title or "" for page in pages],
@@ -180,10 +188,11 @@ def _tables(audit: Audit) -> dict[str, Any]:
         "size": [page.size for page in pages],
         "inlinks": audit.inlinks,
         "rank": graph.ranks.round(2),
-        "broken": [
-            [n, audit.problem(n), gaps(graph.linking(n)), graph.redirected_from.get(n, [])]
-            for n in audit.broken
-        ],
+        "sources": [_gaps(graph.linking_directly(node)) for node in range(len(pages))],
+        "next": list(graph.next.items()),
+        "aliases": list(audit.site.aliases.items()),
+        "placeholder": NO_BASE_URL,
+        "findings": [_finding(finding) for finding in audit.findings],
         "redirects": [
             [
                 chain.nodes,
@@ -191,7 +200,6 @@ def _tables(audit: Audit) -> dict[str, Any]:
                 chain.target,
                 audit.ending(chain),
                 _ending_tone(audit, chain.nodes[0]),
-                gaps(graph.linking_directly(chain.nodes[0])),
             ]
             for chain in audit.chains
         ],
@@ -199,12 +207,26 @@ def _tables(audit: Audit) -> dict[str, Any]:
         "content": audit.duplicate_content,
         "orphans": audit.orphans,
         "traps": audit.traps,
-        "unread": audit.unread,
+        "unread": audit.verdicts.unread,
         "changes": [[node, kind] for kind, nodes in audit.changes.items() for node in nodes],
         "slowest": audit.slowest,
         "central": audit.central,
         "pages": audit.recorded,
     }
+
+
+def _finding(finding: Finding) -> list[Any]:
+    """Its faults go by columns, in which a template's lines and texts gzip to nothing."""
+    pages, _, _, lines, texts, through = zip(*finding.faults, strict=True)
+    subject = (finding.check.name, finding.target, finding.detail, not finding.is_new)
+    return [*subject, _gaps(np.array(pages, np.int32)), lines, texts, through]
+
+
+def _gaps(nodes: Nodes) -> Nodes:
+    """Nodes as differences, which for a link on every page gzip to nothing."""
+    differences = nodes.copy()
+    differences[1:] -= nodes[:-1]
+    return differences
 
 
 def _ending_tone(audit: Audit, head: int) -> str:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from crawlproj.model import Skip
 from crawlproj.store.clock import job_time
 from crawlproj.store.database import Database
 from crawlproj.store.schema import DONE, JobState, load_job
@@ -43,15 +44,21 @@ class Visited(NamedTuple):
 
 
 class PackedLinks(NamedTuple):
+    """A visit's notes as JSON, and the keys of its links."""
+
     notes: str | None
     credited: bytes
     beside: bytes
 
-    @property
-    def listed(self) -> bool:
-        """They are the links of a sitemap."""
-        notes = self.notes
-        return notes is not None and '"listed"' in notes and "listed" in orjson.loads(notes)
+
+class Unvisited(NamedTuple):
+    """A URL that is queued, or was skipped for a reason."""
+
+    key: int
+    url: str
+    depth: int
+    reason: str | None
+    is_outside: bool
 
 
 def url_by_fingerprint(db: Database, fingerprint: bytes) -> KnownUrl | None:
@@ -74,6 +81,17 @@ def visited(db: Database, job: JobState) -> Iterator[Visited]:
 def packed_links(db: Database, job: JobState) -> Iterator[PackedLinks]:
     """In the same order as `visited`."""
     return map(PackedLinks._make, of_each_visit(db, job, "notes, credited, beside FROM visits v"))
+
+
+def unvisited(db: Database) -> Iterator[Unvisited]:
+    """The links to other sites that were not checked, and the URLs that robots.txt forbids."""
+    outside = "coalesce(extra, '') LIKE ?"
+    rows = db.run(
+        f"SELECT key, url, depth, reason, {outside} FROM urls"
+        f" WHERE state <> {DONE} AND (reason = '{Skip.ROBOTS}' OR {outside}) ORDER BY id",
+        *['%"outside"%'] * 2,
+    )
+    return map(Unvisited._make, rows)
 
 
 def of_each_visit(db: Database, job: JobState, selection: str) -> Iterator[Any]:

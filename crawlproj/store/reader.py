@@ -11,6 +11,7 @@ import orjson
 
 from crawlproj.errors import InputError
 from crawlproj.model import Skip
+from crawlproj.store import queries
 from crawlproj.store.files import ITEMS, PAGES, Files, committed_lines
 from crawlproj.store.folder import JobFolder
 from crawlproj.store.schema import DONE, load_job
@@ -98,6 +99,17 @@ class JobReader:
         ):
             return StoredVisit(self.record_at(start, length), orjson.loads(notes or "{}"))
         return None
+
+    def notes(self, key: str) -> Iterator[tuple[int, Any]]:
+        """What the visits have noted under `key`, each with the visit's place in their order."""
+        for number, (notes, _, _) in enumerate(queries.packed_links(self.db, self.job)):
+            if notes and (value := orjson.loads(notes).get(key)) is not None:
+                yield number, value
+
+    def robots(self, origin: str) -> bytes:
+        """The site's robots.txt, which is empty if it has none."""
+        rows = self.db.run("SELECT body FROM robots WHERE origin = ?", origin)
+        return bytes(rows[0][0]) if rows else b""
 
     def traps(self) -> list[tuple[str, int]]:
         """The patterns that were cut, with the number of URLs left, most first."""

@@ -47,21 +47,26 @@ def test_charts_and_tables_show_the_findings(untidy, tmp_path):
         heights = [bar.bounding_box()["height"] for bar in tab.locator("#depth-chart i").all()]
         assert heights[1] == pytest.approx(25 * heights[0], rel=0.02)
 
-        assert cells(tab, "broken")[0] == "/missing"
-        assert "/quiet" in cells(tab, "broken", 3)[0]
+        assert cells(tab, "broken_links")[0] == "/missing\n404 Not Found"
+        assert "/quiet" in cells(tab, "broken_links", 2)[0]
         assert cells(tab, "redirects")[1] == "/old\n301 → /older\n302 → /new"
         assert cells(tab, "titles") == ["Same"]
         assert cells(tab, "orphans") == ["/orphan\norphan"]
 
-        tab.fill("#broken input", "QUIET")
-        assert cells(tab, "broken") == ["/missing"]
-        tab.fill("#broken input", "no such thing")
-        assert tab.inner_text("#broken .pager span") == "Nothing matches"
+        tab.fill("#broken_links input", "QUIET")
+        assert cells(tab, "broken_links") == ["/missing\n404 Not Found"]
+        tab.fill("#broken_links input", "no such thing")
+        assert tab.inner_text("#broken_links .pager span") == "Nothing matches"
 
         tab.fill("#pages input", "hostile")
         assert tab.text_content("#pages td small") == HOSTILE
         assert tab.locator("img").count() == 0
-        assert tab.get_attribute("#pages td a", "href") == untidy.url("/hostile")
+        assert tab.get_attribute("#pages td a", "title") == untidy.url("/hostile")
+        tab.click("#pages td a")
+        assert tab.text_content("#view h2") == HOSTILE
+        assert tab.get_attribute("#view .card a", "href") == untidy.url("/hostile")
+        assert tab.locator("img").count() == 0
+        tab.go_back()
 
         tab.fill("#pages input", "")
         for width in (1280, 870, 360):
@@ -74,15 +79,15 @@ def test_a_large_report_is_drawn_a_page_at_a_time(crawl, tmp_path):
     generate(tmp_path / "job", size)
     crawl.command("report", "job", "--html", "report.html", code=1)
     good = sum(status_of(number) == 200 for number in range(size))
-    assert (tmp_path / "report.html").stat().st_size < 80 * size
+    assert (tmp_path / "report.html").stat().st_size < 130 * size
     with shown(tmp_path / "report.html") as tab:
         assert tab.locator("*").count() < 2000
-        assert tab.get_attribute("#broken td a", "href") == url_of(DEAD)
-        assert cells(tab, "broken", 4)[0] == f"{good:,}"
-        tab.click("#broken .more:visible")
-        assert tab.inner_text("#broken .more:visible") == f"and {good - 203:,} more"
-        tab.fill("#broken input", "item-2999.")
-        assert cells(tab, "broken", 3)[0].startswith("/catalogue/89/item-2999.html")
+        assert tab.get_attribute("#broken_links td a", "href") == url_of(DEAD)
+        assert cells(tab, "broken_links", 3)[0] == f"{good:,}"
+        tab.click("#broken_links .more:visible")
+        assert tab.inner_text("#broken_links .more:visible") == f"and {good - 203:,} more"
+        tab.fill("#broken_links input", "item-2999.")
+        assert cells(tab, "broken_links", 2)[0].startswith("/catalogue/89/item-2999.html")
 
         tab.click("#pages .next")
         assert tab.inner_text("#pages .pager span") == "26–50 of 3,000"

@@ -122,4 +122,12 @@ def test_chains_that_share_a_long_tail_are_listed_in_part(serve, crawl):
     loop, *chains = audit.chains
     assert (loop.loop, loop.hops, loop.target) == (True, 3, f"{site.url}x")
     assert [(len(c.nodes), c.hops, c.target) for c in chains] == [(25, 61, f"{site.url}t60")] * 3
-    assert [audit.graph.linking(node).tolist() for node in audit.broken] == [[0], [0]]
+    assert [audit.graph.linking(node).tolist() for node in audit.verdicts.broken] == [[0], [0]]
+
+
+def test_it_says_what_nofollow_and_robots_txt_left_unchecked(untidy, report):
+    said = untidy.run("report", code=1).stdout
+    nofollow, robots, assets = report["unchecked"]
+    assert nofollow.startswith("1 link went unchecked: only pages that say nofollow")
+    assert robots == "1 link went unchecked: robots.txt forbids them."
+    assert all(sentence in said for sentence in (nofollow, robots, assets))
