@@ -6,8 +6,7 @@ furniture, and either the model's verdict or the shape of a menu.
 """
 
 import re
-
-import numpy as np
+from collections import defaultdict
 
 from crawlproj.content.blocks import Block
 from crawlproj.content.evidence import Evidence, Mask
@@ -39,19 +38,20 @@ def furniture(page: Evidence, likely: Mask) -> Mask:
     size, kept = tree.below(page.size), tree.below(page.size * likely)
     above_the_text = tree.end <= (likely & (page.size > 0)).argmax()
     marked = above_the_text & (tree.below(page.leads_away) > 0)
-    # A name that recurs, such as card-footer, belongs to the items of a listing.
-    is_menu_shaped = (2 * tree.below(page.linked) > size) & (np.bincount(page.kind)[page.kind] < 3)
-    is_menu_shaped &= 2 * kept < kept[0]
-    menus = np.zeros(len(size), bool)
+    is_menu_shaped = (2 * tree.below(page.linked) > size) & (2 * kept < kept[0])
+    menus = defaultdict[str, list[int]](list)
     for block, node in zip(page.blocks, page.node_of.tolist(), strict=True):
         if not kept[node]:
             marked[node] |= _is_marked(block)
         elif block.tag == "main" or block.element.attr("role") == "main":
             marked |= (tree.end <= node) | (tree.index >= tree.end[node])
         elif is_menu_shaped[node] and _NAMES_A_MENU.search(_role_names(block)):
-            menus[node] = True
+            menus[block.names].append(node)
     is_minor = tree.below(page.prose) <= max(page.prose.sum() / 2, _FEW_SENTENCES)
-    return tree.above((menus | (marked & (kept == 0) & is_minor)).astype(int)) > 0
+    cut = marked & (kept == 0) & is_minor
+    # A name that recurs, such as card-footer, belongs to the items of a listing.
+    cut[[node for nodes in menus.values() if len(nodes) < 3 for node in nodes]] = True
+    return tree.above(cut.astype(int)) > 0
 
 
 def _is_marked(block: Block) -> bool:
