@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks import actions, delay, exports, parallel, peers, render, scale, speed
+from benchmarks import actions, delay, exports, parallel, peers, render, revisit, scale, speed
 from benchmarks.bench import Bench
 from benchmarks.measure import Failed, Unavailable
 from tests.needs import ROOT
@@ -27,6 +27,7 @@ BENCHMARKS = {
         *(parallel.workers, parallel.postgres, parallel.latency, parallel.postgres_opic),
         *(scale.million, scale.million_scored, scale.ten_million),
         render.render,
+        *(revisit.revisit, revisit.diff),
         *(peers.peers, peers.crawlee, peers.rust_docs, peers.real_web),
         *(actions.growth, actions.growth_subclass, actions.growth_orders),
         *(actions.commands, actions.large_report),

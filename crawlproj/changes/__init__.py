@@ -1,0 +1,1 @@
+"""What has changed between two crawls, and which pages are worth asking for again."""

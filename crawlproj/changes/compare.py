@@ -1,0 +1,204 @@
+"""Compares two copies of a page. A record's `change`, `diff` and `watch` all rest on this."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+
+from crawlproj.changes.extraction import is_among, is_sites_edit, unpack_aside
+from crawlproj.changes.noise import stable_address, with_stable_addresses, without_clock
+from crawlproj.changes.words import Span, differences, joined, tokens, words
+from crawlproj.errors import Error
+from crawlproj.store.reader import StoredVisit
+
+TEXT = "text"
+_DECLARED = ("content_type", "title", "description", "lang", "canonical")
+_GUESSED = ("author", "published")
+"""Another version of the extractor may find other values for these."""
+_CONTEXT = 8
+"""Words that are shown on each side of an edit."""
+_PASSING = (408, 429)
+
+
+class Change(StrEnum):
+    """The values of a record's `change`."""
+
+    NEW = "new"
+    CHANGED = "changed"
+    SAME = "same"
+    GONE = "gone"
+
+
+@dataclass(slots=True)
+class Edit:
+    """One difference between two copies of a page, with the words around it."""
+
+    part: str
+    """`text`, `body`, or a key of the record."""
+    old: str
+    new: str
+    before: str = ""
+    after: str = ""
+
+
+def is_answer(status: int | None, error: str | None) -> bool:
+    """False for a failure that may pass, which says nothing of what the page holds."""
+    is_whole = error in (None, Error.TOO_MANY_REDIRECTS, Error.CALLBACK)
+    return is_whole and status is not None and status < 500 and status not in _PASSING
+
+
+class Comparer:
+    """Compares the pages of two crawls, given the arguments that shaped each one's records."""
+
+    def __init__(
+        self, old: Mapping[str, str], new: Mapping[str, str], ignore: str | None = None
+    ) -> None:
+        self._ignore = re.compile(ignore, re.MULTILINE) if ignore else None
+        self._unlike = {
+            name.partition(".")[2].removesuffix("[]") for name, _ in old.items() ^ new.items()
+        }
+        """Fields whose selectors differ."""
+        self._both_html_or_not = (old.get("extract") == "html") == (new.get("extract") == "html")
+        self._fields_only = old.get("extract") == new.get("extract") == "none"
+
+    def compare(
+        self, old: StoredVisit | None, new: StoredVisit
+    ) -> tuple[Change | None, list[Edit]]:
+        """`old` is the page's last answer. There is no verdict on a failure or a broken link."""
+        status, was = new.record["status"], old.record["status"] if old else 404
+        if not is_answer(status, new.record["error"]) or min(status, was) >= 400:
+            return None, []
+        if old is None or was >= 400:
+            return Change.NEW, []
+        edits = list(self._edits(old, new))
+        if status in (404, 410) and was < 300:
+            return Change.GONE, edits
+        return Change.CHANGED if edits else Change.SAME, edits
+
+    def _edits(self, old: StoredVisit, new: StoredVisit) -> Iterator[Edit]:
+        was, now = old.record, new.record
+        if was["status"] != now["status"]:
+            yield Edit("status", str(was["status"]), str(now["status"]))
+        if not _is_usual_target(new):
+            yield from self._address_edit("location", was["location"], now["location"])
+        if max(was["status"], now["status"]) >= 300:
+            return
+        if "noindex" in was and bool(was["noindex"]) != bool(now["noindex"]):
+            yield Edit("noindex", *("yes" if r["noindex"] else "no" for r in (was, now)))
+        if "body" in old.notes and old.notes["body"] == new.notes.get("body"):
+            return
+        same_extractor = old.notes.get("extractor") == new.notes.get("extractor")
+        fields = [name for name in new.notes.get("fields", ()) if name in was]
+        for key in dict.fromkeys((*_DECLARED, *(_GUESSED if same_extractor else ()), *fields)):
+            if key in self._unlike or key not in was or was[key] == now.get(key):
+                continue
+            if key == "canonical":
+                yield from self._address_edit(key, was[key], now[key])
+            else:
+                yield from self._text_edits(key, old, new, _spelled(was[key]), _spelled(now[key]))
+        if "listed" in old.notes and "listed" in new.notes and "links" in was:
+            lists = (_spelled(sorted(record["links"])) for record in (was, now))
+            yield from self._text_edits("links", old, new, *lists)
+        elif self._both_html_or_not and None not in (was.get("content"), now["content"]):
+            yield from self._text_edits(TEXT, old, new, was["content"], now["content"])
+        elif not (fields and self._fields_only) and was["content_hash"] != now["content_hash"]:
+            yield Edit("body", _describe_body(old), _describe_body(new))
+
+    def _address_edit(self, part: str, old: str | None, new: str | None) -> Iterator[Edit]:
+        if old != new:
+            was, now = (stable_address(self._heeded(address or "")) for address in (old, new))
+            if was != now:
+                yield Edit(part, old or "", new or "")
+
+    def _heeded(self, text: str) -> str:
+        return self._ignore.sub("", text) if self._ignore else text
+
+    def _text_edits(
+        self, part: str, old: StoredVisit, new: StoredVisit, was: str, now: str
+    ) -> Iterator[Edit]:
+        """Finds the lines that differ, drops those that are noise, and then finds the words."""
+        if was == now:
+            return
+        old_lines, new_lines = _lines(self._heeded(was)), _lines(self._heeded(now))
+        is_upgrade = part == TEXT and old.notes.get("extractor") != new.notes.get("extractor")
+        if is_upgrade:
+            old_lines = _without_lines_set_aside(old_lines, new_lines, new)
+        growth = (new.record["size"] or 0) - (old.record.get("size") or 0)
+        for left, right in _differing_lines(old, new, old_lines, new_lines):
+            was, now = "\n".join(old_lines[left]), "\n".join(new_lines[right])
+            if part == TEXT and _only_changed_sides(old, new, was, now):
+                continue
+            for edit in _word_edits(part, was, now, gap=0 if is_upgrade else 1):
+                if not is_upgrade or is_sites_edit(edit.old, edit.new, growth):
+                    yield edit
+
+
+def _is_usual_target(copy: StoredVisit) -> bool:
+    """Whether it is a redirect that picks a target for each request, as "a random page" does."""
+    return "varies" in copy.notes and (copy.record["location"] or "").startswith(
+        copy.notes["varies"]
+    )
+
+
+def _spelled(value: object) -> str:
+    if isinstance(value, list):
+        return "\n".join(map(str, value))
+    return "" if value is None else str(value)
+
+
+def _describe_body(copy: StoredVisit) -> str:
+    checksum = copy.notes.get("body") or copy.record["content_hash"] or "unknown"
+    return f"{copy.record.get('size') or 0:,} bytes, checksum {checksum[:8]}"
+
+
+def _lines(text: str) -> list[str]:
+    return list(filter(str.strip, text.split("\n")))
+
+
+def _differing_lines(
+    old: StoredVisit, new: StoredVisit, old_lines: list[str], new_lines: list[str]
+) -> Iterator[Span]:
+    """Noise is masked only in lines that differ as they stand, which are few."""
+    for left, right in differences(old_lines, new_lines):
+        was, now = (
+            [without_clock(line, copy.record["fetched_at"]) for line in lines]
+            for copy, lines in ((old, old_lines[left]), (new, new_lines[right]))
+        )
+        for inner_left, inner_right in differences(was, now):
+            yield _within(left, inner_left), _within(right, inner_right)
+
+
+def _within(outer: slice, inner: slice) -> slice:
+    return slice(outer.start + inner.start, outer.start + inner.stop)
+
+
+def _only_changed_sides(old: StoredVisit, new: StoredVisit, was: str, now: str) -> bool:
+    """Whether a block that came or went was on the page both times, once as content."""
+    if (was and now) or None in (old.notes.get("aside"), new.notes.get("aside")):
+        return False
+    before, after = unpack_aside(old.notes["aside"]), unpack_aside(new.notes["aside"])
+    return is_among(now, before - after) if now else is_among(was, after - before)
+
+
+def _without_lines_set_aside(old: list[str], new: list[str], copy: StoredVisit) -> list[str]:
+    """Drops the lines that are still on the page, but that today's extractor leaves out."""
+    aside = unpack_aside(copy.notes.get("aside") or "")
+    kept = {tuple(words(line)) for line in new}
+    return [line for line in old if tuple(words(line)) in kept or not is_among(line, aside)]
+
+
+def _word_edits(part: str, old: str, new: str, gap: int) -> Iterator[Edit]:
+    was, now = tokens(old), tokens(new)
+    keys = ([with_stable_addresses(token.lstrip()) for token in side] for side in (was, now))
+    spans = joined(differences(*keys), gap)
+    for number, (left, right) in enumerate(spans):
+        # The context stops at the neighbouring edits, so that it is true of both copies.
+        first = spans[number - 1][1].stop if number else 0
+        last = spans[number + 1][1].start if number + 1 < len(spans) else len(now)
+        yield Edit(
+            part,
+            old="".join(was[left]).strip(),
+            new="".join(now[right]).strip(),
+            before="".join(now[max(first, right.start - _CONTEXT) : right.start]).strip(),
+            after="".join(now[right.stop : min(last, right.stop + _CONTEXT)]).strip(),
+        )
