@@ -123,6 +123,7 @@ class _Corpus:
                 record["depth"],
                 record["canonical"],
                 record["referer"],
+                str(record["lang"] or "").partition("-")[0],
                 place=self._scratch.tell(),
                 content_digest=xxh3_128_digest(content.encode()),
                 facts_digest=facts_digest(_text(record, content)),

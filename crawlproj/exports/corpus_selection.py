@@ -50,6 +50,7 @@ class Candidate:
     depth: int
     canonical: str | None
     referer: str | None
+    lang: str
     place: int
     content_digest: bytes
     facts_digest: bytes
@@ -106,7 +107,9 @@ class Selection:
     def _preference(self, page: Candidate) -> tuple[int | str, ...]:
         url = page.url
         is_print = page.url_without_print is not None
-        return page not in self._named, is_print, "?" in url, page.depth, len(url), url
+        # A site shows an untranslated page under every language, so prefer the one that it is in.
+        is_elsewhere = f"/{page.lang}/" not in path_of(url)
+        return page not in self._named, is_print, "?" in url, is_elsewhere, page.depth, len(url), url
 
     def _find(self, url: str | None) -> Candidate | None:
         """The page that a URL leads to, in any spelling and through any redirects."""

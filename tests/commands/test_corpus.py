@@ -33,6 +33,7 @@ def left_out(pages, redirects=None, seed=0):
                 1,
                 canonical and f"http://h{canonical}",
                 referer and f"http://h{referer}",
+                lang="en",
                 place=0,
                 content_digest=given["content"].encode(),
                 facts_digest=facts_digest(texts[url]),
@@ -56,6 +57,11 @@ def test_a_near_duplicate_is_left_out(copy):
     assert left_out({"/a": STORY, "/a?from=feed": copy}) == {
         "/a?from=feed": ("near_duplicate", "/a")
     }
+
+
+def test_an_untranslated_page_stays_under_its_own_language():
+    pages = {f"/{lang}/a": STORY for lang in ("da", "en", "fr")}
+    assert left_out(pages) == dict.fromkeys(("/da/a", "/fr/a"), ("duplicate", "/en/a"))
 
 
 def test_the_addresses_of_links_do_not_count():
