@@ -19,6 +19,9 @@ class Error(StrEnum):
     MEMORY = "memory"
     EXTRACTION = "extraction"
     CALLBACK = "callback"
+    DOCUMENT = "document"
+    ENCRYPTED = "encrypted"
+    NO_TEXT = "no_text"
 
 
 class FetchError(Exception):

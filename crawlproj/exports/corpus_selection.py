@@ -109,7 +109,15 @@ class Selection:
         is_print = page.url_without_print is not None
         # A site shows an untranslated page under every language, so prefer the one that it is in.
         is_elsewhere = f"/{page.lang}/" not in path_of(url)
-        return page not in self._named, is_print, "?" in url, is_elsewhere, page.depth, len(url), url
+        return (
+            page not in self._named,
+            is_print,
+            "?" in url,
+            is_elsewhere,
+            page.depth,
+            len(url),
+            url,
+        )
 
     def _find(self, url: str | None) -> Candidate | None:
         """The page that a URL leads to, in any spelling and through any redirects."""

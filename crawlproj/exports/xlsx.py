@@ -20,8 +20,8 @@ class XlsxItemExporter(TableExporter):
     """Writes items as a workbook. What does not fit goes on further sheets, and into `notes`."""
 
     def finish_exporting(self) -> None:
-        from xlsxwriter import Workbook  # type: ignore[import-untyped]
-        from xlsxwriter.exceptions import FileCreateError  # type: ignore[import-untyped]
+        from xlsxwriter import Workbook
+        from xlsxwriter.exceptions import FileCreateError
 
         with TemporaryDirectory(prefix=".xlsx-", dir=scratch_folder(self.file)) as scratch:
             options = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}

@@ -23,6 +23,9 @@ _ERRORS: dict[str, str] = {
     Error.MEMORY: "Out of memory",
     Error.EXTRACTION: "Extraction failed",
     Error.CALLBACK: "Callback failed",
+    Error.DOCUMENT: "Damaged document",
+    Error.ENCRYPTED: "Encrypted document",
+    Error.NO_TEXT: "Document without text",
 }
 # A visitor's browser would not have had these.
 _OUR_ERRORS = (
@@ -32,6 +35,9 @@ _OUR_ERRORS = (
     Error.MEMORY,
     Error.EXTRACTION,
     Error.CALLBACK,
+    Error.DOCUMENT,
+    Error.ENCRYPTED,
+    Error.NO_TEXT,
 )
 _NO_ANSWER = (Error.DNS, Error.CONNECT, Error.TLS)
 # Logins, rate limits and bot walls answer with the other codes, and a visitor may get the page.

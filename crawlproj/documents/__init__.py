@@ -1,0 +1,1 @@
+"""Reads PDF and Office files, in processes of their own."""
