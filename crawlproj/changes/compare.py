@@ -1,13 +1,14 @@
 """Compares two copies of a page. A record's `change`, `diff` and `watch` all rest on this."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import lru_cache
 
-from crawlproj.changes.extraction import is_among, is_sites_edit, unpack_aside
+from crawlproj.changes.extraction import Evidence
 from crawlproj.changes.noise import stable_address, with_stable_addresses, without_clock
-from crawlproj.changes.words import Span, differences, joined, tokens, words
+from crawlproj.changes.words import differences, joined, tokens
 from crawlproj.errors import Error
 from crawlproj.store.reader import StoredVisit
 
@@ -17,6 +18,7 @@ _GUESSED = ("author", "published")
 """Another version of the extractor may find other values for these."""
 _CONTEXT = 8
 """Words that are shown on each side of an edit."""
+_LONGEST_REMEMBERED = 4000
 _PASSING = (408, 429)
 
 
@@ -120,16 +122,14 @@ class Comparer:
         if was == now:
             return
         old_lines, new_lines = _lines(self._heeded(was)), _lines(self._heeded(now))
-        is_upgrade = part == TEXT and old.notes.get("extractor") != new.notes.get("extractor")
-        if is_upgrade:
-            old_lines = _without_lines_set_aside(old_lines, new_lines, new)
-        growth = (new.record["size"] or 0) - (old.record.get("size") or 0)
-        for left, right in _differing_lines(old, new, old_lines, new_lines):
-            was, now = "\n".join(old_lines[left]), "\n".join(new_lines[right])
-            if part == TEXT and _only_changed_sides(old, new, was, now):
-                continue
-            for edit in _word_edits(part, was, now, gap=0 if is_upgrade else 1):
-                if not is_upgrade or is_sites_edit(edit.old, edit.new, growth):
+        evidence = Evidence(old, new) if part == TEXT else None
+        for left, right in differences(old_lines, new_lines):
+            lines = _without_clocks(old_lines[left], new_lines[right], old, new)
+            was, now = map("\n".join, evidence.sites_lines(*lines) if evidence else lines)
+            gap = 0 if evidence and evidence.is_upgrade else 1
+            find = _remembered_edits if len(was) + len(now) < _LONGEST_REMEMBERED else _word_edits
+            for edit in find(part, was, now, gap):
+                if evidence is None or evidence.is_sites_edit(edit.old, edit.new):
                     yield edit
 
 
@@ -155,42 +155,29 @@ def _lines(text: str) -> list[str]:
     return list(filter(str.strip, text.split("\n")))
 
 
-def _differing_lines(
-    old: StoredVisit, new: StoredVisit, old_lines: list[str], new_lines: list[str]
-) -> Iterator[Span]:
-    """Noise is masked only in lines that differ as they stand, which are few."""
-    for left, right in differences(old_lines, new_lines):
-        was, now = (
-            [without_clock(line, copy.record["fetched_at"]) for line in lines]
-            for copy, lines in ((old, old_lines[left]), (new, new_lines[right]))
-        )
-        for inner_left, inner_right in differences(was, now):
-            yield _within(left, inner_left), _within(right, inner_right)
+def _without_clocks(
+    was: list[str], now: list[str], old: StoredVisit, new: StoredVisit
+) -> tuple[list[str], list[str]]:
+    """Drops each line that tells the time of its request, if the other copy has it too."""
+    before = [without_clock(line, old.record["fetched_at"]) for line in was]
+    if before == was:
+        return was, now
+    after = [without_clock(line, new.record["fetched_at"]) for line in now]
+    clocks = set(before).difference(was).intersection(after)
+    return (
+        [line for line, masked in zip(was, before, strict=True) if masked not in clocks],
+        [line for line, masked in zip(now, after, strict=True) if masked not in clocks],
+    )
 
 
-def _within(outer: slice, inner: slice) -> slice:
-    return slice(outer.start + inner.start, outer.start + inner.stop)
-
-
-def _only_changed_sides(old: StoredVisit, new: StoredVisit, was: str, now: str) -> bool:
-    """Whether a block that came or went was on the page both times, once as content."""
-    if (was and now) or None in (old.notes.get("aside"), new.notes.get("aside")):
-        return False
-    before, after = unpack_aside(old.notes["aside"]), unpack_aside(new.notes["aside"])
-    return is_among(now, before - after) if now else is_among(was, after - before)
-
-
-def _without_lines_set_aside(old: list[str], new: list[str], copy: StoredVisit) -> list[str]:
-    """Drops the lines that are still on the page, but that today's extractor leaves out."""
-    aside = unpack_aside(copy.notes.get("aside") or "")
-    kept = {tuple(words(line)) for line in new}
-    return [line for line in old if tuple(words(line)) in kept or not is_among(line, aside)]
+def _keys(text: str, pieces: list[str]) -> list[str]:
+    bare = map(str.lstrip, pieces)
+    return list(map(with_stable_addresses, bare) if "/" in text or "?" in text else bare)
 
 
 def _word_edits(part: str, old: str, new: str, gap: int) -> Iterator[Edit]:
     was, now = tokens(old), tokens(new)
-    keys = ([with_stable_addresses(token.lstrip()) for token in side] for side in (was, now))
-    spans = joined(differences(*keys), gap)
+    spans = joined(differences(_keys(old, was), _keys(new, now)), gap)
     for number, (left, right) in enumerate(spans):
         # The context stops at the neighbouring edits, so that it is true of both copies.
         first = spans[number - 1][1].stop if number else 0
@@ -202,3 +189,9 @@ def _word_edits(part: str, old: str, new: str, gap: int) -> Iterator[Edit]:
             before="".join(now[max(first, right.start - _CONTEXT) : right.start]).strip(),
             after="".join(now[right.stop : min(last, right.stop + _CONTEXT)]).strip(),
         )
+
+
+@lru_cache(maxsize=256)
+def _remembered_edits(part: str, old: str, new: str, gap: int) -> Sequence[Edit]:
+    """An edit of a template comes up on every page."""
+    return tuple(_word_edits(part, old, new, gap))

@@ -48,12 +48,12 @@ def with_stable_addresses(text: str) -> str:
             return found["image"] + stable_address(found["source"], is_asset=True)
         return found["link"] + stable_address(found["target"])
 
-    return _ADDRESS.sub(stable, text) if "/" in text or "?" in text else text
+    return _ADDRESS.sub(stable, text)
 
 
 def without_clock(line: str, fetched_at: str) -> str:
     """Masks the date and time in a line that tells the moment at which it was fetched."""
-    for shown in islice(_TIME.finditer(line), 3):
+    for shown in islice(_TIME.finditer(line), 3) if ":" in line else ():
         now = datetime.fromisoformat(fetched_at)
         hour, minute, second = (int(part or 0) for part in shown.groups())
         # The site's time zone is unknown, but is a number of half hours.

@@ -89,11 +89,11 @@ def _described(
 ) -> PageChange:
     """A page that is new or gone is shown by the start of its text."""
     now, named = new.record, old if old and change is Change.GONE else new
-    text = " ".join((named.record.get("content") or "")[:_EXCERPT].split())
-    text += "..." if len(named.record.get("content") or "") > _EXCERPT else ""
+    content = named.record.get("content")
     if change is Change.NEW and now["location"]:
         edits = [Edit("location", "", now["location"])]
-    elif text and change is not Change.CHANGED:
+    elif content and change is not Change.CHANGED:
+        text = " ".join(content[:_EXCERPT].split()) + ("..." if len(content) > _EXCERPT else "")
         edits = [*edits, Edit(TEXT, "", text) if change is Change.NEW else Edit(TEXT, text, "")]
     return PageChange(change, now["url"], _title(named), now["fetched_at"], edits)
 

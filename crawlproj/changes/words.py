@@ -3,11 +3,13 @@
 import re
 from collections.abc import Sequence
 
+from rapidfuzz.distance import Levenshtein, Postfix, Prefix
+
 _UNSPACED = r"\u0e00-\u0eff\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"
 """Scripts that put no space between words, so that each character counts as one."""
 _TOKEN = re.compile(rf"\s*+(?:!\[[^\[\]\n]*+\]\([^\s()]*+\)|[^\s{_UNSPACED}]++|\S|\Z)")
 _WORD = re.compile(rf"[^\W_{_UNSPACED}]+|[^\W_]")
-_MARKDOWN_TARGET = re.compile(r"!\[[^\[\]\n]*+\]\(\S*+|\]\(\S*+")
+_MARKDOWN_TARGET = re.compile(r"!\[[^\[\]\n]*+\]\([^\s)]*+\)?|\]\([^\s)]*+\)?|\[")
 _MOST_WORK = 2_000_000_000
 """The length of a sequence times its differences. Beyond this they are not aligned."""
 
@@ -21,13 +23,13 @@ def tokens(text: str) -> list[str]:
 
 def words(text: str) -> list[str]:
     """Only the letters and digits that a reader sees, which plain text and Markdown share."""
-    return _WORD.findall(_MARKDOWN_TARGET.sub(" ", text) if "](" in text else text)
+    return _WORD.findall(_MARKDOWN_TARGET.sub("", text) if "](" in text else text)
 
 
 def differences(old: Sequence[str], new: Sequence[str]) -> list[Span]:
     """The stretches of `old` and `new` that stand in each other's place. One may be empty."""
-    from rapidfuzz.distance import Levenshtein, Postfix, Prefix
-
+    if not (old and new) or len(old) == len(new) == 1:
+        return [] if old == new else [(slice(0, len(old)), slice(0, len(new)))]
     start = Prefix.similarity(old, new)
     end = Postfix.similarity(old[start:], new[start:])
     was, now = old[start : len(old) - end], new[start : len(new) - end]
