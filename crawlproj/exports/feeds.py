@@ -30,6 +30,7 @@ from crawlproj.config.arguments import suggestion
 from crawlproj.errors import InputError, OutputError
 from crawlproj.exports.feed_file import FileFeedStorage
 from crawlproj.exports.feed_ledger import FeedLedger, Section
+from crawlproj.exports.rows import TableExporter
 from crawlproj.exports.spreadsheet import SpreadsheetExporter
 from crawlproj.exports.xml_feed import XmlExporter
 from crawlproj.items import PageRecord
@@ -135,7 +136,13 @@ class Feeds:
             for slot in slots:
                 if isinstance(slot.storage, FileFeedStorage):
                     slot.storage.discard()
-        return [
+        notes = [
+            f"{_public(slot.uri)}: {note}"
+            for slot in self._stored
+            if isinstance(slot.exporter, TableExporter)
+            for note in slot.exporter.notes
+        ]
+        return notes + [
             f"{_public(uri)}: no record has the field {name}.{suggestion(name, keys)}"
             for uri, options in self._exporter.feeds.items()
             for name in options["fields"] or ()
