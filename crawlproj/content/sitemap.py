@@ -13,6 +13,8 @@ from dataclasses import dataclass, field
 from crawlproj.content.charset import choose_encoding, decode
 
 _PROLOG_SIZE = 64 * 1024
+_LONGEST_DATE = 40
+_BOUNDARY = b"/"
 _ROOT = re.compile(
     rb"(?>(?:\s|\xef\xbb\xbf|<\?[^>]*+>|<!--.*?-->|<!DOCTYPE[^>\[]*+(?:\[.*?\]\s*)?>)*)"
     rb"<(?:[\w.-]++:)?(urlset|sitemapindex|rss|feed|RDF)[\s/>]",
@@ -22,7 +24,7 @@ _ROOT = re.compile(
 _TEXT = rb"(?>(?:[^<]++|<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)){0,100})"
 _TAG = re.compile(
     rb"<(?:!--.*?(?:-->|\Z)|!\[CDATA\[.*?(?:\]\]>|\Z)"
-    rb"|(/?)((?:[\w.-]++:)?)(url|sitemap|loc|item|entry|link|guid|image|source)(?=[\s/>])"
+    rb"|(/?)((?:[\w.-]++:)?)(url|sitemap|loc|lastmod|item|entry|link|guid|image|source)(?=[\s/>])"
     rb"([^<>]*+)>(" + _TEXT + rb"))",
     re.DOTALL | re.IGNORECASE,
 )
@@ -51,6 +53,8 @@ class Sitemap:
 
     pages: list[str] = field(default_factory=list)
     sitemaps: list[str] = field(default_factory=list)
+    lastmod: dict[str, str] = field(default_factory=dict, compare=False)
+    """For the pages that have one, as it is written."""
 
 
 def read_sitemap(body: bytes, *, allow_text: bool) -> Sitemap | None:
@@ -65,10 +69,19 @@ def read_sitemap(body: bytes, *, allow_text: bool) -> Sitemap | None:
         return None
     sitemap = Sitemap()
     text = _Decoder(body)
-    for entry, raw in _entries(body, root.end() - 1, _ENTRIES[kind]):
-        if url := _ESCAPE.sub(_unescape, text(raw)).strip():
-            is_sitemap = entry == b"sitemap" or kind == b"sitemapindex"
-            (sitemap.sitemaps if is_sitemap else sitemap.pages).append(url)
+    page = lastmod = ""
+    for name, raw in _entries(body, root.end() - 1, _ENTRIES[kind]):
+        value = _ESCAPE.sub(_unescape, text(raw)).strip() if raw else ""
+        if name == _BOUNDARY:
+            if page and lastmod:
+                sitemap.lastmod[page] = lastmod
+            page = lastmod = ""
+        elif name == b"lastmod":
+            lastmod = value[:_LONGEST_DATE]
+        elif value and (name == b"sitemap" or kind == b"sitemapindex"):
+            sitemap.sitemaps.append(value)
+        elif value:
+            sitemap.pages.append(page := value)
     return sitemap
 
 
@@ -95,7 +108,7 @@ def _read_list(body: bytes) -> Sitemap:
 
 
 def _entries(body: bytes, start: int, names: tuple[bytes, ...]) -> Iterator[tuple[bytes, bytes]]:
-    """Each entry's element name and its URL, still escaped."""
+    """Each entry's element name with its URL, still escaped; its `lastmod`; and its boundaries."""
     entry = entry_prefix = fallback = b""
     in_aside = False
     for tag in _TAG.finditer(body, start):
@@ -111,9 +124,13 @@ def _entries(body: bytes, start: int, names: tuple[bytes, ...]) -> Iterator[tupl
         elif name in names:
             if fallback:
                 yield entry, fallback
+            yield _BOUNDARY, b""
             entry, entry_prefix, in_aside = b"" if closing else name, prefix, False
             # Some sitemaps leave the loc element out.
             fallback = text if entry and _ABSOLUTE_URL.match(text) else b""
+        elif name == b"lastmod":
+            if not closing:
+                yield name, text
         elif entry and not closing and not in_aside:
             if prefix == entry_prefix and (url := _location(name, attributes, text)):
                 yield entry, url

@@ -151,3 +151,12 @@ def test_a_cut_off_sitemap_gives_only_whole_urls(urls, data):
     pages = read(cut).pages
     assert pages == urls[: len(pages)]
     assert len(pages) >= cut.count("</loc>")
+
+
+def test_a_lastmod_belongs_to_the_page_of_its_entry():
+    entries = (
+        f"<url><loc>{A}</loc><lastmod> 2026-01-02 </lastmod></url>"
+        f"<url><loc>{A}/undated</loc></url>"
+        f"<url><lastmod><![CDATA[2026-03-04]]></lastmod><loc>{B}</loc></url>"
+    )
+    assert read(f"<urlset>{entries}</urlset>").lastmod == {A: "2026-01-02", B: "2026-03-04"}
