@@ -10,7 +10,7 @@ from crawlproj.frontier.politeness import Politeness, Rule
 from crawlproj.frontier.robots_cache import RobotsCache
 from crawlproj.frontier.seen import SeenCache
 from crawlproj.items import RECORD_KEYS
-from crawlproj.model import KEY_SIZE, Link, Outcome
+from crawlproj.model import KEY_SIZE, Kind, Link, Outcome, Route
 from crawlproj.store.clock import job_time
 from crawlproj.store.files import PAGES, Files
 from crawlproj.store.leases import Clock
@@ -48,7 +48,7 @@ def plan_for(order="bfs", *, connections=1, at_once=None, delay=0.0, **limits):
 
 
 def seed_link(url):
-    return Link(url, fingerprint(url), step=0, extra={"seed": True})
+    return Link(url, fingerprint(url), step=0, route=Route(Kind.SEED))
 
 
 class _ExactClock(Clock):
@@ -136,12 +136,12 @@ class Worker:
         self.frontier = Frontier(plan.politeness, RobotsCache("replay"), obey_robots=False)
         self._offers = SeenCache(lambda url: None)
         self.flying = []
-        """When each download under way ends, and its Start."""
+        """When each download under way ends, and its Attempt."""
         self.drained = False
 
     def commit(self, *, leaving=False):
         grant = self.store.exchange(self.frontier.take_batch(self._replay.now, leaving=leaving))
-        self.frontier.accept(grant)
+        self.frontier.accept(grant, self._replay.now)
         self.drained = grant.drained
         return grant
 
@@ -177,6 +177,6 @@ class Worker:
             credited, uncredited = web.links.get(url, []), web.nofollow.get(url, [])
             outcome.links = offers.offer(offers.news([*credited, *uncredited], depth), depth)
             outcome.credited, outcome.uncredited = offers.pack(credited), offers.pack(uncredited)
-        if "seed" in ticket.extra:
+        if ticket.route.kind is Kind.SEED:
             outcome.tallies.append("reached")
         return outcome

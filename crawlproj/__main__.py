@@ -1,36 +1,72 @@
-"""The `crawlproj` command: `scrapy` with this project's settings, from any folder."""
+"""The `crawlproj` command: `scrapy` with our commands, in any folder or Scrapy project."""
 
 import os
+import re
 import sys
+import textwrap
 
-from crawlproj import __version__
+from crawlproj.version import __version__
 
-_USAGE = """Crawls a site politely and writes a line of JSON for each page.
+_USAGE = """Crawls a site politely, and writes a line of JSON for each page.
 
-  crawlproj crawl site -a seed=URL    Crawl, or go on with a crawl that was stopped
-  crawlproj runspider FILE            The same with your own subclass of SiteSpider
+  crawlproj URL [-a NAME=VALUE] [-s SETTING=VALUE] [-O FILE]
+
+Text       crawlproj https://example.org/ -a extract=markdown
+Fields     crawlproj https://example.org/ -a css.price=.price -O prices.csv
+Login      crawlproj https://example.org/ -a login=https://example.org/login \\
+               -a login.user=ann -a login.password=...
+Corpus     crawlproj corpus https://example.org/ corpus
+Audit      crawlproj audit https://example.org/
+Watch      crawlproj watch https://example.org/
+Mirror     crawlproj mirror https://example.org/ copy
+Archive    crawlproj https://example.org/ -a warc=yes -a assets=yes
+Python     crawlproj runspider prices.py -O prices.csv
+
+The same command goes on with a crawl that was stopped. On its job folder:
+
   crawlproj status DIR                Count what was fetched, queued and skipped
   crawlproj page DIR URL              Show a URL's record, or why it has none
-  crawlproj report DIR                Find broken links, duplicates and changes
-  crawlproj export DIR FORMAT DEST    Write jsonl, csv, markdown or html
+  crawlproj report DIR                Find broken links and duplicates
+  crawlproj diff DIR [OLD]            Show what has changed
+  crawlproj export DIR FORMAT DEST    Write its records or pages in another form
+
+{arguments}
 
 Add -h to a command for its options. Scrapy's other commands work too."""
+_LOOKS_LIKE_A_URL = re.compile(r"[^-\s][^\s]*[.:/]|localhost$")
 
 
 def main() -> None:
-    if sys.argv[1:] == ["--version"]:
+    words = sys.argv[1:]
+    if words == ["--version"]:
         print(f"crawlproj {__version__}")
-        return
-    if sys.argv[1:] in ([], ["-h"], ["--help"], ["help"]):
-        print(_USAGE)
-        return
-    os.environ.setdefault("SCRAPY_SETTINGS_MODULE", "crawlproj.settings")
-    try:
-        from scrapy.cmdline import execute
+    elif words in ([], ["-h"], ["--help"], ["help"]):
+        from crawlproj.config.arguments import ARGUMENT_FORMS
 
-        execute()
-    except KeyboardInterrupt:
-        sys.exit(130)
+        listed = textwrap.fill(f"Arguments: {', '.join(ARGUMENT_FORMS)}.", 88)
+        print(_USAGE.format(arguments=listed))
+    else:
+        try:
+            _execute(words)
+        except KeyboardInterrupt:
+            sys.exit(130)
+
+
+def _execute(words: list[str]) -> None:
+    from scrapy.cmdline import execute
+    from scrapy.utils.conf import closest_scrapy_cfg
+    from scrapy.utils.project import get_project_settings
+
+    seeds = []
+    while words and _LOOKS_LIKE_A_URL.match(words[0]):
+        seeds.append(words.pop(0))
+    if seeds:
+        sys.argv[1:] = ["crawl", "site", "-a", f"seed={' '.join(seeds)}", *words]
+    if not closest_scrapy_cfg():
+        os.environ.setdefault("SCRAPY_SETTINGS_MODULE", "crawlproj.settings")
+    settings = get_project_settings()
+    settings.set("COMMANDS_MODULE", "crawlproj.commands", "cmdline")
+    execute(settings=settings)
 
 
 if __name__ == "__main__":

@@ -2,20 +2,27 @@
 
 import argparse
 import logging
+import os
 import sys
 from contextlib import suppress
 from typing import NoReturn
 
+import orjson
+from scrapy import Spider
 from scrapy.commands import BaseRunSpiderCommand
 from scrapy.exceptions import UsageError
-from scrapy.settings import BaseSettings
+from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
+from scrapy.utils.python import global_object_name
 
-from crawlproj.config.arguments import ARGUMENTS, parse_arguments
+from crawlproj.config.arguments import ARGUMENT_FORMS, parse_arguments
 from crawlproj.console import Console
 from crawlproj.errors import InputError
-from crawlproj.launch import Finished, run_site_spider
-from crawlproj.run.processes import fork_early
+from crawlproj.launch import Finished, launch
 from crawlproj.spiders.site import SiteSpider
+from crawlproj.worker.invocation import HANDOVER, TYPED
+from crawlproj.worker.processes import fork_early
+
+_OWN = (SETTINGS_PRIORITIES["command"], SETTINGS_PRIORITIES["cmdline"])
 
 
 def refuse(mistake: str) -> NoReturn:
@@ -24,10 +31,12 @@ def refuse(mistake: str) -> NoReturn:
 
 
 class CheckedCommand(BaseRunSpiderCommand):
+    """A command that takes -a, -s and -o, and says in one line what is wrong with them."""
+
     def long_desc(self) -> str:
         return (
             f"{self.short_desc()}. The spider `site` takes these as -a NAME=VALUE:"
-            f" {', '.join(ARGUMENTS)}, css.NAME, xpath.NAME and header.NAME."
+            f" {', '.join(ARGUMENT_FORMS)}."
         )
 
     def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
@@ -42,11 +51,22 @@ class CheckedCommand(BaseRunSpiderCommand):
                 unknown = str(error).partition(". ")[0]
                 refuse(f"{unknown}. Use a .jsonl, .json, .csv or .xml file, or FILE:FORMAT.")
             refuse(f"{error}.")
+        if order := os.environ.pop(HANDOVER, None):
+            given = orjson.loads(order)
+            opts.spargs = given["arguments"]
+            self.settings.setdict(given["settings"] | {HANDOVER: order}, "cmdline")
         # A spider of the user's may hold something that does not survive a fork.
         if "workers" in opts.spargs and args == ["site"]:
             # The first process reports a wrong value.
             with suppress(InputError):
                 fork_early(parse_arguments({"workers": opts.spargs["workers"]}).workers)
+
+    def launch(self, spider: type[Spider], arguments: dict[str, str]) -> Finished:
+        assert self.crawler_process
+        # Scrapy has taken the command's name out of the arguments.
+        name = type(self).__module__.rpartition(".")[2]
+        self.crawler_process.settings.set(TYPED, [name, *sys.argv[1:]], "cmdline")
+        return launch(self.crawler_process, spider, arguments)
 
 
 class CrawlingCommand(CheckedCommand):
@@ -54,13 +74,19 @@ class CrawlingCommand(CheckedCommand):
 
     def crawl_site(self, opts: argparse.Namespace, **defaults: str) -> Finished:
         """`defaults` are arguments that the user's own -a overrule. Once for each process."""
-        assert self.crawler_process and self.settings
-        arguments = defaults | opts.spargs
-        return run_site_spider(self.crawler_process, SiteSpider, self.command_name, arguments)
+        assert self.crawler_process
+        settings, arguments = self.crawler_process.settings, defaults | opts.spargs
+        if "workers" in arguments:
+            # The other workers only crawl, and do not run this command.
+            given = settings.copy_to_dict().items()
+            own = {name: value for name, value in given if settings.getpriority(name) in _OWN}
+            order = {"arguments": arguments, "settings": own}
+            settings.set(HANDOVER, orjson.dumps(order, default=_path_of).decode(), "cmdline")
+        return self.launch(SiteSpider, arguments)
 
-    @property
-    def command_name(self) -> str:
-        return type(self).__module__.rpartition(".")[2]
+
+def _path_of(value: object) -> str:
+    return os.fspath(value) if isinstance(value, os.PathLike) else global_object_name(value)
 
 
 def _check_settings(settings: BaseSettings, given: list[str], level: str | None) -> None:

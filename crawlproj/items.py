@@ -2,14 +2,40 @@
 
 import time
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypedDict
 
-RECORD_KEYS = (
-    "url", "referer", "depth", "status", "location", "error", "fetched_at", "elapsed",
-    "content_type", "encoding", "size", "title", "description", "lang", "canonical", "noindex",
-    "content", "content_hash", "duplicate_of", "links", "change", "warc", "rendered",
-    "author", "published",
-)  # fmt: skip
+
+class Record(TypedDict):
+    """A line of pages.jsonl. `css.NAME` and its like add keys of their own."""
+
+    url: str
+    referer: str | None
+    depth: int
+    status: int | None
+    location: str | None
+    error: str | None
+    fetched_at: str
+    elapsed: float | None
+    content_type: str | None
+    encoding: str | None
+    size: int | None
+    title: str | None
+    description: str | None
+    lang: str | None
+    canonical: str | None
+    noindex: bool | None
+    content: str | None
+    content_hash: str | None
+    duplicate_of: str | None
+    links: list[str] | None
+    change: str | None
+    warc: dict[str, Any] | None
+    rendered: bool
+    author: str | None
+    published: str | None
+
+
+RECORD_KEYS = tuple(Record.__annotations__)
 RESERVED_KEYS = frozenset(RECORD_KEYS[: RECORD_KEYS.index("rendered") + 1]) - {
     "title", "description", "lang",
 }  # fmt: skip

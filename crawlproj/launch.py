@@ -1,29 +1,25 @@
-"""Runs a SiteSpider from the command line: one-line errors, signals and the exit code."""
+"""Runs a crawl from the command line: Ctrl-C, the exit code, and a Python tuned for the job."""
 
 import asyncio
 import gc
 import os
 import signal
 import sys
+import threading
 from dataclasses import dataclass
 from pathlib import Path
-from types import FrameType
 from typing import Any
 
 from scrapy import Spider, signals
 from scrapy.crawler import Crawler, CrawlerProcessBase
 
-from crawlproj.console import Console
+from crawlproj.config.secrets import Secrets, query_secrets
+from crawlproj.engine.lifecycle import Lifecycle
 from crawlproj.errors import exit_code_for
-from crawlproj.run.crawl import EXPECTED_ERRORS, Crawl
-from crawlproj.run.ending import how_to_resume
-from crawlproj.run.processes import is_helper
-from crawlproj.run.team import COMMAND
 from crawlproj.spiders.site import SiteSpider
-
-
-def is_site_spider(spider: type[Spider]) -> bool:
-    return issubclass(spider, SiteSpider)
+from crawlproj.worker.control import EXPECTED_ERRORS, Control
+from crawlproj.worker.invocation import REPLY, Invocation
+from crawlproj.worker.processes import is_supervised
 
 
 @dataclass(frozen=True)
@@ -34,59 +30,72 @@ class Finished:
     folder: Path | None = None
 
 
-def run_site_spider(
-    process: CrawlerProcessBase, spider: type[Spider], command: str, arguments: dict[str, Any]
+def has_addon(process: CrawlerProcessBase, spider: type[Spider]) -> bool:
+    if issubclass(spider, SiteSpider):
+        return True
+    settings = process.settings.copy()
+    spider.update_settings(settings)
+    addons = settings.getdict("ADDONS").items()
+    return any("crawlproj" in str(addon) and order is not None for addon, order in addons)
+
+
+def launch(
+    process: CrawlerProcessBase, spider: type[Spider], arguments: dict[str, Any]
 ) -> Finished:
-    # Scrapy has taken the command's name out of the arguments.
-    process.settings.set(COMMAND, [command, *sys.argv[1:]], "cmdline")
     crawler = process.create_crawler(spider)
+    started: list[Control] = []
+
+    def on_start() -> None:
+        lifecycle = crawler.get_extension(Lifecycle)
+        assert lifecycle
+        started.append(lifecycle.control)
+        # Scrapy makes async generators for each page. The loop would list each, to close at exit.
+        sys.set_asyncgen_hooks(firstiter=None)
+
+    crawler.signals.connect(on_start, signals.spider_opened)
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda number, frame: _interrupt(crawler, number, frame))
+        signal.signal(number, lambda number, _: _interrupt(crawler, started, number))
+    if REPLY in os.environ:
+        threading.Thread(target=_end_with_caller, daemon=True).start()
     # What is loaded by now stays, and a crawl makes little cyclic garbage for its size.
     gc.freeze()
     gc.set_threshold(20_000, 20, 20)
     # The store's thread waits this long for the GIL after each statement, with the lock held.
     sys.setswitchinterval(0.0005)
     running: Any = process.crawl(crawler, **arguments)
-    # Scrapy makes a dozen async generators a page. The loop would list each, to close it at exit.
-    crawler.signals.connect(_stop_listing_generators, signals.engine_started)
     process.start(install_signal_handlers=False)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     error = running.exception() if isinstance(running, asyncio.Future) else None
     if isinstance(error, EXPECTED_ERRORS):
-        if not is_helper():
-            Console().print(f"Error: {error}")
         return Finished(exit_code_for(error))
     if error:
         raise error
     gc.freeze()  # Spares the exit a last collection.
-    crawl = _crawl(crawler)
-    return Finished(crawl.exit_code, crawl.folder.path) if crawl else Finished(1)
+    return Finished(started[0].exit_code, started[0].folder.path) if started else Finished(1)
 
 
-def _stop_listing_generators() -> None:
-    sys.set_asyncgen_hooks(firstiter=None)
+def _end_with_caller() -> None:
+    """The program that called `crawlproj.crawl` holds the other end of standard input."""
+    os.read(0, 1)
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
-def _crawl(crawler: Crawler) -> Crawl | None:
-    return getattr(crawler.spider, "crawl", None)
-
-
-def _interrupt(crawler: Crawler, number: int, frame: FrameType | None) -> None:
-    crawl = _crawl(crawler)
-    if crawl and hasattr(crawl, "worker") and not crawl.interrupted:
-        crawl.interrupted = number
-        asyncio.get_event_loop().call_soon_threadsafe(_stop, crawl)
+def _interrupt(crawler: Crawler, started: list[Control], number: int) -> None:
+    if started and not started[0].interrupted:
+        started[0].interrupted = number
+        asyncio.get_event_loop().call_soon_threadsafe(_stop, started[0])
         return
     # Leaving at once is safe: the next run goes on from the last commit.
-    if not is_helper():
-        if crawl:
-            crawl.console.hide_progress()
-        advice = how_to_resume(crawler.settings.getlist(COMMAND))
-        os.write(2, f"Interrupted. {advice}\n".encode(errors="replace"))
+    if not is_supervised():
+        for control in started:
+            control.console.hide_progress()
+        invocation, secrets = Invocation.of(crawler.settings), Secrets()
+        secrets.add(s for word in invocation.words for u in word.split() for s in query_secrets(u))
+        os.write(2, f"Interrupted. {invocation.resume_line(secrets)}\n".encode(errors="replace"))
     os._exit(128 + number)
 
 
-def _stop(crawl: Crawl) -> None:
-    if not is_helper():
-        crawl.console.print("Stopping once the requests in flight are done. Again to quit now.")
-    crawl.stop("shutdown")
+def _stop(control: Control) -> None:
+    control.print("Stopping once the requests in flight are done. Again to quit now.")
+    control.stop("shutdown")

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterable
 
-from scrapy.http import Response
+from scrapy.http import Response, TextResponse
 from scrapy.link import Link
+from scrapy.linkextractors import LinkExtractor
 
+from crawlproj.engine.assembly import ASSET_EXTENSIONS
+from crawlproj.engine.meta import PAGE, Page
 from crawlproj.frontier.scope import has_extension
-from crawlproj.run.territory import ASSET_EXTENSIONS
-from crawlproj.run.visit import VISIT, Visit
 
 Patterns = str | re.Pattern[str] | Iterable[str | re.Pattern[str]]
 
@@ -29,13 +30,16 @@ class FastLinkExtractor:
 
     def extract_links(self, response: Response) -> list[Link]:
         """For a rule with a callback or a filter of its own, which needs a Request for each."""
-        visit: Visit = response.meta[VISIT]
-        assert visit.reading
-        skipped = () if visit.shift.crawl.options.assets else ASSET_EXTENSIONS
-        uncredited = set(visit.reading.uncredited)
+        page: Page | None = response.meta.get(PAGE) if response.request else None
+        if page is None:
+            # No crawl has read the page, as in `scrapy parse` or the shell.
+            assert isinstance(response, TextResponse)
+            return LinkExtractor(self._allow, self._deny).extract_links(response)
+        skipped = () if page.follows_assets else ASSET_EXTENSIONS
+        uncredited = set(page.reading.uncredited)
         return [
             Link(url, nofollow=url in uncredited)
-            for url in visit.reading.links
+            for url in page.reading.links
             if self.matches(url) and not has_extension(url, skipped)
         ]
 

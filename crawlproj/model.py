@@ -5,12 +5,14 @@ A worker sends these in a Batch, and each Batch is answered by a Grant.
 Times are on the worker's own monotonic clock.
 """
 
-from collections.abc import Callable, Container
-from dataclasses import dataclass, field
+from collections.abc import Callable, Container, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from enum import StrEnum
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
-from crawlproj.urls import fingerprint
+import orjson
+
+from crawlproj.urls import fingerprint, origin_of
 
 KEY_SIZE = 8
 """Packed links name their targets by this many leading bytes of the fingerprint."""
@@ -50,46 +52,84 @@ class Probe(TypedDict, total=False):
     """For a made-up URL: how many links a real page of that family has."""
 
 
-class Extra(TypedDict, total=False):
-    """What few URLs need beyond their address. Stored as JSON."""
+class Kind(StrEnum):
+    """How a URL was reached. The target of a redirect has the kind of its source."""
 
-    seed: bool
-    """A seed, or where one redirects."""
-    guessed: bool
-    """The seed was given without a scheme."""
-    hops: int
-    """Redirects that led here."""
-    via: list[str]
-    """The URLs that redirected here."""
-    cookie: bool
-    """One of them has set a cookie."""
-    respelled: bool
-    """One of them is this very page, which has a row already."""
-    embedded: bool
-    """An image, style sheet or script of a page."""
-    sitemap: bool
+    LINK = "link"
+    """A page's link, or a request of the spider's."""
+    SEED = "seed"
+    SITEMAP = "sitemap"
     """A sitemap that the crawler asked for by itself, or the robots.txt that names them."""
-    probe: Probe
-    trial: bool
-    """It is named like a file, and gets a record only if it turns out to be a page."""
-    request: dict[str, Any]
-    """A Request of the user's."""
-    again: bool
-    """Fetched once more for that Request's callback, as a plain link had got there first."""
-    check: list[str]
+    EMBEDDED = "embedded"
+    """An image, style sheet or script of a page."""
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    """How a stored URL was reached, and how to ask for it. Most have the default, PLAIN."""
+
+    kind: Kind = Kind.LINK
+    request: Mapping[str, Any] | None = None
+    """What a Request of the spider's has beyond its URL."""
+    guessed: bool = False
+    """The seed was given without a scheme."""
+    hops: int = 0
+    """The number of redirects, or of sitemap indexes, that led here."""
+    via: Sequence[str] = ()
+    """The URLs that redirected here."""
+    statuses: Sequence[int] = ()
+    """What each of them answered."""
+    cookie: bool = False
+    """One of them has set a cookie."""
+    respelled: bool = False
+    """One of them is this very page, which has a row already."""
+    check: Sequence[str] = ()
     """It starts a cookie check, which has these URLs."""
+    probe: Probe | None = None
+    trial: bool = False
+    """It is named like a file, and gets a record only if it turns out to be a page."""
+    again: bool = False
+    """It is fetched once more for a callback, as another request had got there first."""
+
+    def asks(self, key: str) -> Any:
+        """A part of the spider's Request, such as its `method`. None if it has the default."""
+        return self.request.get(key) if self.request else None
+
+    def to_json(self) -> str | None:
+        """Only what differs from the default. The kind is a key, as in `{"seed":true}`."""
+        if self is PLAIN:
+            return None
+        values = {name: value for name in _DETAILS if (value := getattr(self, name))}
+        if self.kind is not Kind.LINK:
+            values[self.kind.value] = True
+        return orjson.dumps(values).decode() if values else None
+
+    @classmethod
+    def from_json(cls, text: str | None) -> Route:
+        if not text:
+            return PLAIN
+        values = orjson.loads(text)
+        kind = next((kind for kind in Kind if kind in values), Kind.LINK)
+        return cls(kind, **{name: values[name] for name in _DETAILS if name in values})
 
 
-def fingerprint_of(url: str, extra: Extra) -> bytes:
+PLAIN = Route()
+_DETAILS = [detail.name for detail in fields(Route)[1:]]
+
+
+def fingerprint_of(url: str, route: Route) -> bytes:
     """Requests differ by method and body too, and a respelled page from its other spellings."""
-    payload = extra.get("request", {})
-    variant = "".join(payload.get(key, "") for key in ("method", "body", "unique"))
-    variant += "sitemap" if "sitemap" in extra else ""
-    return fingerprint(url, variant + url if "respelled" in extra else variant)
+    if key := route.asks("fingerprint"):
+        return fingerprint(f"{origin_of(url)}/", key + (route.asks("unique") or ""))
+    variant = "".join(route.asks(part) or "" for part in ("method", "body", "unique"))
+    variant += "sitemap" if route.kind is Kind.SITEMAP else ""
+    return fingerprint(url, variant + url if route.respelled else variant)
 
 
 @dataclass(slots=True)
 class Link:
+    """A URL as it is offered to the store."""
+
     url: str
     fingerprint: bytes
     skip: Skip | None = None
@@ -97,14 +137,16 @@ class Link:
     """The depth that it adds."""
     pattern: str | None = None
     """The family of a link from a page without news."""
-    extra: Extra | None = None
+    route: Route = PLAIN
+    insists: bool = False
+    """Its callback must see the page, even if a plain link or a seed has got there first."""
     waits: bool = False
     """It is a suspect, to be fetched when its host has nothing else."""
 
 
 def probe_link(probe: Probe, unique: str) -> Link:
     url = probe["url"]
-    return Link(url, fingerprint(url, f"probe {unique}"), step=0, extra={"probe": probe})
+    return Link(url, fingerprint(url, f"probe {unique}"), step=0, route=Route(probe=probe))
 
 
 @dataclass(slots=True)
@@ -123,6 +165,8 @@ class Evidence:
 
 @dataclass(slots=True, eq=False)
 class Ticket:
+    """A URL that the store has handed to one worker."""
+
     id: int
     url: str
     host: str
@@ -131,22 +175,24 @@ class Ticket:
     referer: str | None
     pattern: str | None
     attempts: int
-    extra: Extra
-    doubted: bool = False
-    """Its host still seemed down when it failed, so other URLs are tried before it."""
+    route: Route
+    demotion: float = 0.0
+    """Added to its rank when it is given back, so that other URLs are tried before it."""
     noise: dict[str, int] = field(default_factory=dict)
     """The places in its host's pages that are known to change by themselves."""
 
     def gets_record(self, record: dict[str, Any]) -> bool:
         """Whether this answer is a result of the crawl, which the user's code may see."""
-        if "trial" in self.extra:
+        if self.route.trial:
             is_page = record["links"] is not None and record["status"] < 300
             return bool(is_page or record["location"])
-        return "sitemap" not in self.extra and "probe" not in self.extra
+        return self.route.kind is not Kind.SITEMAP and not self.route.probe
 
 
 @dataclass(slots=True)
 class Outcome:
+    """All that one URL adds to the job. It is committed whole, or not at all."""
+
     ticket: Ticket
     skip: Skip | None = None
     record: dict[str, Any] | None = None
@@ -179,24 +225,31 @@ class HostState:
 
     answered: list[str] = field(default_factory=list)
     """The schemes over which it has ever answered."""
-    witness: str | None = None
-    """A page that it has served well."""
+    first_good: str | None = None
+    """The first page that it has served well: often a home page, and so often cached."""
+    last_good: list[str] = field(default_factory=list)
+    """The latest two after that."""
     https: bool = False
     """It has served a page over https."""
     no_tls: bool = False
-    failures: int = 0
-    """URLs that have failed since its last good answer."""
-    rests: int = 0
+    streak: int = 0
+    """Faults since its last good answer."""
+    backoffs: int = 0
+    parked: bool = False
+    """It has never answered, and gets a last try when the rest of the crawl is done."""
     trouble: str | None = None
-    """Why it is resting."""
+    """Why it is left alone."""
 
 
 @dataclass(slots=True)
 class HostInfo:
+    """A host's row in the store."""
+
     name: str
     slot: str
     state: HostState
-    rest_until: float | None = None
+    retry_at: float | None = None
+    """When its back-off ends."""
     down_since: float | None = None
 
 
@@ -214,6 +267,8 @@ class SlotState:
 
 @dataclass(slots=True)
 class SlotInfo:
+    """A slot's row in the store. A slot is whatever shares one delay."""
+
     name: str
     state: SlotState
     ready_at: float
@@ -226,23 +281,45 @@ class SlotInfo:
 
 @dataclass(slots=True)
 class RobotsFile:
+    """An origin's robots.txt, which all workers share."""
+
     origin: str
     body: bytes
     fetched_at: float
 
 
+class StoredCookie(NamedTuple):
+    """A cookie that a site has set, which all workers and later runs share."""
+
+    key: str
+    """Its jar, domain, path and name."""
+    data: str
+
+
+class StartOutput(NamedTuple):
+    """What the spider's `start()` has made that belongs to no page."""
+
+    number: int | None
+    """Its place in the output of `start()`, by which a later run's copy is known."""
+    items: list[bytes]
+
+
 @dataclass(slots=True)
 class Batch:
+    """What a worker sends in one exchange."""
+
     outcomes: list[Outcome] = field(default_factory=list)
     roots: list[Link] = field(default_factory=list)
     """Links that no page led to; their step is their depth."""
+    started: list[StartOutput] = field(default_factory=list)
+    cookies: list[StoredCookie] = field(default_factory=list)
     returned: list[Ticket] = field(default_factory=list)
     hosts: list[HostInfo] = field(default_factory=list)
     slots: list[SlotInfo] = field(default_factory=list)
     robots: list[RobotsFile] = field(default_factory=list)
     moves: list[tuple[str, str]] = field(default_factory=list)
     """Seeds that have redirected, and where to."""
-    witness: str | None = None
+    live_origin: str | None = None
     """An origin that has just answered."""
     want: int = 0
     """How many more tickets the worker has use for."""
@@ -254,12 +331,16 @@ class Batch:
 
 @dataclass(slots=True)
 class Grant:
+    """The store's answer to a Batch."""
+
     tickets: list[Ticket] = field(default_factory=list)
     hosts: list[HostInfo] = field(default_factory=list)
     slots: list[SlotInfo] = field(default_factory=list)
     robots: list[RobotsFile] = field(default_factory=list)
     moves: list[tuple[str, str]] = field(default_factory=list)
-    witness: str | None = None
+    cookies: list[StoredCookie] = field(default_factory=list)
+    """Those that other workers have stored since the last Grant."""
+    live_origin: str | None = None
     workers: int = 1
     counts: dict[str, int] = field(default_factory=dict)
     more: bool = False

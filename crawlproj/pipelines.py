@@ -1,48 +1,33 @@
-"""The last item pipeline: it hands records and items to the commit that writes the JSON lines.
+"""The last item pipeline, which makes each item a line of JSON.
 
 Nothing is written here and now. A page's record, items and links reach the disk together, or
 not at all, which is what lets a crawl be killed at any moment.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 from itemadapter import ItemAdapter
-from scrapy.pipelines import ItemPipelineManager
 from scrapy.utils.serialize import ScrapyJSONEncoder
 
-from crawlproj.errors import OutputError
 from crawlproj.items import PageRecord
-from crawlproj.middlewares.base import Component
-from crawlproj.run.crawl import crawl_of
-from crawlproj.run.visit import current_visit
 
 _OPTIONS = orjson.OPT_APPEND_NEWLINE | orjson.OPT_NON_STR_KEYS
 _fallback = ScrapyJSONEncoder().default
 
 
-class JsonLinesPipeline(Component):
-    def process_item(self, item: Any) -> Any:
-        visit = current_visit.get()
-        if visit is None or visit.reading is None:
-            raise TypeError("an item must come from a page's callback, to be written with it")
-        spider, record = self.crawl.spider, visit.reading.record
-        if spider.has_callbacks or (spider.has_middlewares and not isinstance(item, PageRecord)):
-            values = ItemAdapter(item).asdict()
-            visit.items.append(orjson.dumps(values, default=_fallback, option=_OPTIONS))
-        elif item is not record:
-            record.update(ItemAdapter(item).asdict())
-        self.crawl.crawler.stats.inc_value("item_scraped_count")
-        return item
+class JsonLine(NamedTuple):
+    """An item that has passed every pipeline, and its line for items.jsonl."""
+
+    item: Any
+    line: bytes
 
 
-class Pipelines(ItemPipelineManager):
-    """Scrapy only logs a pipeline's failure to close, though its output may be lost."""
+class JsonLinesPipeline:
+    """The last pipeline. A page record gets its line in the commit, when its depth is final."""
 
-    async def close_spider_async(self) -> None:
-        try:
-            await super().close_spider_async()
-        except Exception as error:
-            assert self.crawler
-            crawl_of(self.crawler).fail(OutputError(f"a pipeline failed to close: {error!r}"))
-            raise
+    def process_item(self, item: Any) -> JsonLine:
+        if isinstance(item, PageRecord):
+            return JsonLine(item, b"")
+        values = ItemAdapter(item).asdict()
+        return JsonLine(item, orjson.dumps(values, default=_fallback, option=_OPTIONS))

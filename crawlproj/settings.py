@@ -1,6 +1,6 @@
 """The project's settings. Any of them can be given on the command line as `-s NAME=VALUE`."""
 
-from crawlproj import __version__
+from crawlproj.version import __version__
 
 BOT_NAME = "crawlproj"
 SPIDER_MODULES = ["crawlproj.spiders"]
@@ -39,35 +39,70 @@ FEED_EXPORT_ENCODING = "utf-8"
 TELNETCONSOLE_ENABLED = False
 REMOTE_CONTROL_ENABLED = False
 
-# What SiteSpider and its subclasses run on. `scrapy shell` and other spiders keep Scrapy's parts.
-# These replace the *_BASE settings, so your own ITEM_PIPELINES and middlewares are added to them.
-SITE_SPIDER_COMPONENTS = {
+# What the add-on sets for a spider that is no SiteSpider. That keeps Scrapy's other defaults.
+FOR_OTHER_SPIDERS = {"ROBOTSTXT_OBEY": True, "REFERRER_POLICY": "scrapy-default"}
+
+# The add-on's components. They replace the *_BASE settings, so your own are added to them.
+HTTP_HANDLER = "crawlproj.engine.handler.HttpHandler"
+COMPONENTS = {
     "SCHEDULER": "crawlproj.engine.scheduler.Scheduler",
     "DOWNLOADER": "crawlproj.engine.downloader.Downloader",
-    "DOWNLOAD_HANDLERS_BASE": {
-        "http": "crawlproj.engine.handler.HttpHandler",
-        "https": "crawlproj.engine.handler.HttpHandler",
-    },
     "DOWNLOADER_MIDDLEWARES_BASE": {
         "crawlproj.middlewares.recrawl.RecrawlMiddleware": 100,
-        "crawlproj.middlewares.render.RenderMiddleware": 500,
+        "crawlproj.middlewares.credentials.CredentialsMiddleware": 250,
+        "scrapy.downloadermiddlewares.httpauth.HttpAuthMiddleware": 300,
+        "scrapy.downloadermiddlewares.downloadtimeout.DownloadTimeoutMiddleware": 350,
+        "scrapy.downloadermiddlewares.defaultheaders.DefaultHeadersMiddleware": 400,
+        "scrapy.downloadermiddlewares.useragent.UserAgentMiddleware": 500,
+        "crawlproj.middlewares.render.RenderMiddleware": 510,
         "crawlproj.middlewares.retry.RetryMiddleware": 550,
+        "crawlproj.middlewares.login.LoginMiddleware": 555,
+        "scrapy.downloadermiddlewares.jsonvalidation.JsonValidationMiddleware": 560,
+        "crawlproj.middlewares.redirect.MetaRefreshMiddleware": 580,
         "crawlproj.middlewares.decoding.DecodingMiddleware": 590,
         "crawlproj.middlewares.redirect.RedirectMiddleware": 600,
+        "crawlproj.middlewares.cookies.CookiesMiddleware": 700,
+        "scrapy.downloadermiddlewares.stats.DownloaderStats": 850,
+        "crawlproj.middlewares.warc.WarcMiddleware": 890,
         "scrapy.downloadermiddlewares.httpcache.HttpCacheMiddleware": 900,
         # Last, so that it sees a proxy that any other middleware names.
         "crawlproj.middlewares.proxy.ProxyMiddleware": 10_000,
     },
     "DOWNLOADER_MIDDLEWARE_RESPONSE_EXCEPTIONS": True,
-    "SPIDER_MIDDLEWARES_BASE": {},
-    "ITEM_PROCESSOR": "crawlproj.pipelines.Pipelines",
-    "ITEM_PIPELINES_BASE": {"crawlproj.pipelines.JsonLinesPipeline": 10_000},
+    "SPIDER_MIDDLEWARES_BASE": {
+        "crawlproj.engine.start.StartMiddleware": -10_000,
+        "scrapy.spidermiddlewares.httperror.HttpErrorMiddleware": 50,
+        "scrapy.spidermiddlewares.stickymeta.StickyMetaParamsMiddleware": 1000,
+    },
+    "ITEM_PROCESSOR": "crawlproj.engine.pipelines.Pipelines",
+    "ITEM_PIPELINES_BASE": {"crawlproj.pipelines.JsonLinesPipeline": 1_000_000},
     "EXTENSIONS_BASE": {
+        "crawlproj.engine.lifecycle.Lifecycle": -10_000,
         "crawlproj.engine.extensions.CoreStats": 0,
         "crawlproj.engine.extensions.CloseSpider": 0,
+        "crawlproj.engine.extensions.SpiderState": 0,
+        "scrapy.extensions.logcount.LogCount": 0,
         "scrapy.extensions.logstats.LogStats": 0,
         "scrapy.extensions.memusage.MemoryUsage": 0,
     },
-    "LOG_FORMATTER": "crawlproj.engine.logs.LogFormatter",
     "WARN_ON_GENERATOR_RETURN_VALUE": False,
+}
+# These are slow to import, so each is loaded only if its setting is on.
+OPTIONAL_EXTENSIONS = {
+    "TELNETCONSOLE_ENABLED": "scrapy.extensions.telnet.TelnetConsole",
+    "REMOTE_CONTROL_ENABLED": "scrapy.extensions.remote_control.RemoteControl",
+    "MEMDEBUG_ENABLED": "scrapy.extensions.memdebug.MemoryDebugger",
+}
+# Naming one of Scrapy's middlewares in DOWNLOADER_MIDDLEWARES moves or switches off ours.
+REPLACED_MIDDLEWARES = {
+    f"scrapy.downloadermiddlewares.{scrapys}": ours and f"crawlproj.middlewares.{ours}"
+    for scrapys, ours in {
+        "cookies.CookiesMiddleware": "cookies.CookiesMiddleware",
+        "httpcompression.HttpCompressionMiddleware": "decoding.DecodingMiddleware",
+        "redirect.MetaRefreshMiddleware": "redirect.MetaRefreshMiddleware",
+        "redirect.RedirectMiddleware": "redirect.RedirectMiddleware",
+        "retry.RetryMiddleware": "retry.RetryMiddleware",
+        "httpproxy.HttpProxyMiddleware": "",
+        "robotstxt.RobotsTxtMiddleware": "",
+    }.items()
 }

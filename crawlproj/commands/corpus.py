@@ -1,13 +1,11 @@
 """`scrapy corpus`: crawls a site, and exports it as a corpus."""
 
 import argparse
-import signal
 
 from crawlproj.command_line import CrawlingCommand, refuse
 from crawlproj.config.arguments import user_path
 from crawlproj.console import Console
 from crawlproj.errors import InputError, OutputError
-from crawlproj.run.processes import is_helper
 
 _INCOMPLETE = 3
 """The exit code of a crawl in which some URLs still wait for a host."""
@@ -43,9 +41,7 @@ class Command(CrawlingCommand):
             check_destination(user_path(dest), force=opts.force)
             finished = self.crawl_site(opts, extract="markdown")
             self.exitcode = finished.exit_code
-            if finished.folder and self.exitcode in (0, _INCOMPLETE) and not is_helper():
-                signal.signal(signal.SIGINT, signal.default_int_handler)
-                signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            if finished.folder and self.exitcode in (0, _INCOMPLETE):
                 job = str(finished.folder)
                 export(job, "corpus", dest, items=False, force=opts.force, as_json=False)
         except InputError as error:

@@ -7,7 +7,8 @@ from scrapy.commands import crawl
 from crawlproj import command_line
 from crawlproj.config.arguments import suggestion
 from crawlproj.config.seeds import without_login
-from crawlproj.launch import is_site_spider, run_site_spider
+from crawlproj.launch import has_addon
+from crawlproj.spiders.site import SiteSpider
 
 _HOW = "To crawl a URL: crawl site -a seed=URL"
 
@@ -21,12 +22,11 @@ class Command(command_line.CheckedCommand, crawl.Command):
             command_line.refuse(f"{stray} is no option. Put quotes around a value with spaces.")
         if len(args) != 1:
             command_line.refuse(f"crawl takes one spider's name, and options. {_HOW}")
-        if args[0] not in loader.list():
+        if args[0] not in (*loader.list(), SiteSpider.name):
             instead = suggestion(args[0], loader.list()) or f" {_HOW}"
             command_line.refuse(f"there is no spider {without_login(args[0])}.{instead}")
-        if is_site_spider(spider := loader.load(args[0])):
-            self.exitcode = run_site_spider(
-                self.crawler_process, spider, "crawl", opts.spargs
-            ).exit_code
+        spider = loader.load(args[0]) if args[0] in loader.list() else SiteSpider
+        if has_addon(self.crawler_process, spider):
+            self.exitcode = self.launch(spider, opts.spargs).exit_code
         else:
             super().run(args, opts)

@@ -1,4 +1,4 @@
-"""`scrapy runspider`, which runs a SiteSpider in a file as `crawl` would."""
+"""`scrapy runspider`, which runs a spider in a file as `crawl` would."""
 
 import argparse
 import sys
@@ -9,7 +9,7 @@ from scrapy.commands import runspider
 from scrapy.utils.spider import iter_spider_classes
 
 from crawlproj import command_line
-from crawlproj.launch import is_site_spider, run_site_spider
+from crawlproj.launch import has_addon
 
 
 class Command(command_line.CheckedCommand, runspider.Command):
@@ -22,10 +22,7 @@ class Command(command_line.CheckedCommand, runspider.Command):
                 spiders = list(iter_spider_classes(import_module(path.stem)))
             except SyntaxError as error:
                 command_line.refuse(f"{error.filename}, line {error.lineno}: {error.msg}")
-        if spiders and is_site_spider(spiders[-1]):
-            process = self.crawler_process
-            self.exitcode = run_site_spider(
-                process, spiders[-1], "runspider", opts.spargs
-            ).exit_code
+        if spiders and has_addon(self.crawler_process, spiders[-1]):
+            self.exitcode = self.launch(spiders[-1], opts.spargs).exit_code
         else:
             super().run(args, opts)

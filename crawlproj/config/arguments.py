@@ -8,7 +8,8 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from crawlproj.config.seeds import HIDDEN
+from crawlproj.config.secrets import HIDDEN
+from crawlproj.config.seeds import parse_seed
 from crawlproj.errors import InputError
 from crawlproj.frontier.orders import ORDERS
 from crawlproj.frontier.scope import SCOPES
@@ -23,6 +24,8 @@ _MOST_WORKERS = 256
 
 @dataclass(frozen=True, kw_only=True)
 class Arguments:
+    """What to crawl, and what to make of it. The manual's reference describes each."""
+
     seed: list[str] = field(default_factory=list, repr=False)
     seeds: Path | None = None
     scope: str = "host"
@@ -45,6 +48,8 @@ class Arguments:
     proxy: str | None = field(default=None, repr=False)
     headers: dict[str, str] = field(default_factory=dict, repr=False)
     cookies: Path | None = None
+    login: str | None = None
+    login_fields: dict[str, str] = field(default_factory=dict, repr=False)
     render: str = "never"
     workers: int = 1
     store: str | None = field(default=None, repr=False)
@@ -162,12 +167,15 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "max_age": duration,
     "proxy": parse_proxy,
     "cookies": _cookie_file,
+    "login": lambda value: parse_seed(value, "the form's page").url,
     "render": one_of("never", "auto", "always"),
     "workers": _workers,
     "store": _store,
     "job": _job,
 }
 ARGUMENTS = tuple(_PARSERS)
+_FAMILIES = ("css", "xpath", "header", "login")
+ARGUMENT_FORMS = (*ARGUMENTS, *(f"{family}.NAME" for family in _FAMILIES))
 _ELSEWHERE = {
     "url": "-a seed=",
     "start_url": "-a seed=",
@@ -182,12 +190,12 @@ _ELSEWHERE = {
 
 def parse_arguments(arguments: Mapping[str, Any], own: Collection[str] = ()) -> Arguments:
     """`own` are the names that a subclass has declared, for suggestions."""
-    values: dict[str, Any] = {"fields": {}, "headers": {}}
+    values: dict[str, Any] = {"fields": {}, "headers": {}, "login_fields": {}}
     for name, given in arguments.items():
         text = " ".join(given) if isinstance(given, list | tuple) else str(given).strip()
         kind, _, rest = name.partition(".")
         try:
-            if text == HIDDEN or f"{HIDDEN}@" in text:
+            if text == HIDDEN or f"{HIDDEN}@" in text or f"={HIDDEN}" in text:
                 raise InputError(f"put your secret back in place of {HIDDEN}.")
             if kind in ("css", "xpath") and rest:
                 _check_field(rest.removesuffix("[]"))
@@ -195,6 +203,8 @@ def parse_arguments(arguments: Mapping[str, Any], own: Collection[str] = ()) -> 
             elif kind == "header" and rest:
                 _check_header(rest, text)
                 values["headers"][rest] = text
+            elif kind == "login" and rest:
+                values["login_fields"][rest] = str(given)
             elif name not in _PARSERS:
                 raise InputError(f"there is no such argument.{_instead_of(name, own)}")
             elif text:
@@ -209,13 +219,18 @@ def parse_arguments(arguments: Mapping[str, Any], own: Collection[str] = ()) -> 
     return options
 
 
+def is_argument(name: str) -> bool:
+    family, dot, _ = name.partition(".")
+    return family in _FAMILIES if dot else name in _PARSERS
+
+
 def _instead_of(name: str, own: Collection[str]) -> str:
     if name.lower() in _ELSEWHERE:
         return f" Did you mean {_ELSEWHERE[name.lower()]}?"
     if name.isupper() and name.lower() not in _PARSERS:
         return f" Did you mean -s {name}=?"
     rest = name.partition(".")[2] or "NAME"
-    return suggestion(name, [*_PARSERS, *own, *(f"{k}.{rest}" for k in ("css", "xpath", "header"))])
+    return suggestion(name, [*_PARSERS, *own, *(f"{k}.{rest}" for k in _FAMILIES)])
 
 
 def _check_field(name: str) -> None:
@@ -231,7 +246,10 @@ def _check_header(name: str, value: str) -> None:
 
 
 def _check_together(options: Arguments, given: Collection[str]) -> None:
+    if options.login_fields and not options.login:
+        raise InputError("-a login.FIELD needs -a login=URL, the page with the form.")
     for name, needs, met in (
+        ("login", "login.FIELD=VALUE for each field to fill in", options.login_fields),
         ("max_age", "since", options.since),
         ("job", "store", options.store),
         ("content", "extract=text or markdown", options.extract in ("text", "markdown")),

@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote_to_bytes
 
+from crawlproj.config.secrets import HIDDEN
 from crawlproj.errors import InputError
 from crawlproj.urls import parse, resolve
-
-HIDDEN = "***"
-"""Stands for a secret in what the crawler prints."""
 
 _HAS_SCHEME = re.compile(r"[a-z][a-z\d+.-]*:/", re.IGNORECASE)
 _TWO_URLS = re.compile(r"[^?#]*,https?://")

@@ -1,55 +1,29 @@
 """Scrapy's settings as the crawler reads them, checked before any request is made."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
-from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from scrapy.settings import BaseSettings, default_settings
-from scrapy.utils.conf import closest_scrapy_cfg
 
 from crawlproj import settings as project_settings
-from crawlproj.config.arguments import ARGUMENTS, one_of, user_path, yes_or_no
-from crawlproj.config.seeds import HIDDEN
+from crawlproj.config.arguments import Arguments, one_of, user_path, yes_or_no
+from crawlproj.config.secrets import HIDDEN
 from crawlproj.errors import InputError
 from crawlproj.frontier.politeness import POLITENESS_KEYS, Politeness, Rule, Throttle
-from crawlproj.net.proxies import parse_proxy, read_proxy_file
+from crawlproj.net.proxies import environment_has_proxy, parse_proxy, read_proxy_file
 
 _OUR_DEFAULT = 1
 """A settings priority just above Scrapy's defaults."""
 _CONNECTIONS_WITHOUT_DELAY = 8
-_NOT_HONOURED = {
-    "CONCURRENT_REQUESTS_PER_IP": "use POLITENESS_KEY=ip",
-    "RANDOMIZE_DOWNLOAD_DELAY": "use DOWNLOAD_DELAY_JITTER",
-    "DEPTH_PRIORITY": "use -a order=",
-    "SCHEDULER_DISK_QUEUE": "use -a order=",
-    "SCHEDULER_MEMORY_QUEUE": "use -a order=",
-    "SCHEDULER_PRIORITY_QUEUE": "use -a order=",
-    "HTTPAUTH_USER": "put user:password@ in the seed",
-    "HTTPAUTH_PASS": "put user:password@ in the seed",
-    "ROTATING_PROXY_PAGE_RETRY_TIMES": "a proxy's failure uses no retry",
-    "ROTATING_PROXY_CLOSE_SPIDER": "the crawl stops when no proxy works",
-    "ROTATING_PROXY_BAN_POLICY": "a proxy is never blamed for a site's answer",
-    **dict.fromkeys(
-        """COMPRESSION_MAX_ENCODINGS CONCURRENT_CONNECTIONS_PER_HANDLER COOKIES_DEBUG
-        DEPTH_STATS_VERBOSE DNS_TIMEOUT DNSCACHE_ENABLED DNSCACHE_SIZE DOWNLOAD_BIND_ADDRESS
-        DOWNLOAD_FAIL_ON_DATALOSS DOWNLOAD_TLS_MAX_VERSION DOWNLOAD_TLS_MIN_VERSION
-        DOWNLOAD_WARNSIZE DOWNLOADER_CLIENT_TLS_CIPHERS DOWNLOADER_CLIENTCONTEXTFACTORY
-        DUPEFILTER_CLASS DUPEFILTER_DEBUG JSONVALIDATION_ENABLED METAREFRESH_ENABLED
-        METAREFRESH_MAXDELAY REDIRECT_ENABLED REDIRECT_HTTP_CODES REDIRECT_PRIORITY_ADJUST
-        REFERRER_POLICY REQUEST_FINGERPRINTER_CLASS RESPONSE_MAX_ACTIVE_SIZE RETRY_EXCEPTIONS
-        RETRY_PRIORITY_ADJUST ROBOTSTXT_PARSER STICKY_META_KEYS TWISTED_DNS_RESOLVER""".split(),
-        "the crawler has replaced the part of Scrapy that reads it",
-    ),
-}
-_OFF = ("TELNETCONSOLE_ENABLED", "REMOTE_CONTROL_ENABLED")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
+    """How to crawl. The manual's reference describes the setting behind each."""
+
     politeness: Politeness
     obey_robots: bool
     robots_agent: str
@@ -60,6 +34,7 @@ class Config:
     depth_limit: int
     page_limit: int
     url_length: int
+    follow_redirects: bool
     redirects: int
     retries: int
     retry_statuses: frozenset[int]
@@ -69,20 +44,18 @@ class Config:
     allow_private: bool
     patience: float
     proxies: list[str]
-    environment_proxies: bool
+    uses_proxy: bool
+    """One is given, or named in the environment."""
     proxy_backoff: tuple[float, float]
     warc_size: int
 
 
 def apply_defaults(settings: BaseSettings) -> None:
-    """Give a SiteSpider its components and defaults, whatever project it runs in."""
+    """Give a SiteSpider this project's settings as defaults, whatever project it runs in."""
     for name, value in vars(project_settings).items():
-        if name.isupper() and name != "ASYNCIO_EVENT_LOOP" and not settings.getpriority(name):
+        is_ours = hasattr(default_settings, name) and name != "ASYNCIO_EVENT_LOOP"
+        if name.isupper() and is_ours and not settings.getpriority(name):
             settings.set(name, value, _OUR_DEFAULT)
-    settings.setdict(settings.getdict("SITE_SPIDER_COMPONENTS"), _OUR_DEFAULT)
-    if settings.getbool("HTTPCACHE_ENABLED") and not closest_scrapy_cfg():
-        # Outside a project, Scrapy would have no place for it and leave it off.
-        settings.set("HTTPCACHE_DIR", str(Path(".scrapy/httpcache").absolute()), _OUR_DEFAULT)
     # The console takes the log's place, unless a level was asked for.
     level_is_ours = (
         settings["LOG_LEVEL"] == "INFO" and (settings.getpriority("LOG_LEVEL") or 0) < 30
@@ -126,7 +99,7 @@ class _Reader:
             ) from None
 
 
-def read_config(settings: BaseSettings) -> Config:
+def read_config(settings: BaseSettings, arguments: Arguments) -> Config:
     read = _Reader(settings)
     for name in "TIMEOUT ITEMCOUNT ERRORCOUNT TIMEOUT_NO_ITEM PAGECOUNT_NO_ITEM".split():
         (read.number if name == "TIMEOUT" else read.whole)(f"CLOSESPIDER_{name}")
@@ -143,6 +116,9 @@ def read_config(settings: BaseSettings) -> Config:
     for name in ("ROTATING_PROXY_LIST", "ROTATING_PROXY_LIST_PATH"):
         if settings[name] == "" and not proxies:
             raise InputError(f"{name} is set but empty, and the crawl would go direct.")
+    if arguments.proxy and proxies:
+        raise InputError("Give either -a proxy or a ROTATING_PROXY_LIST, not both.")
+    proxies = [arguments.proxy] if arguments.proxy else proxies
     return Config(
         politeness=_politeness(settings, read),
         obey_robots=read.flag("ROBOTSTXT_OBEY"),
@@ -153,6 +129,7 @@ def read_config(settings: BaseSettings) -> Config:
         depth_limit=max(0, read.whole("DEPTH_LIMIT", -math.inf)),
         page_limit=read.whole("CLOSESPIDER_PAGECOUNT"),
         url_length=read.whole("URLLENGTH_LIMIT"),
+        follow_redirects=read.flag("REDIRECT_ENABLED"),
         redirects=read.whole("REDIRECT_MAX_TIMES"),
         retries=read.whole("RETRY_TIMES") if read.flag("RETRY_ENABLED") else 0,
         retry_statuses=read.parsed(
@@ -164,7 +141,7 @@ def read_config(settings: BaseSettings) -> Config:
         allow_private=read.flag("ALLOW_PRIVATE_ADDRESSES"),
         patience=read.number("OUTAGE_PATIENCE"),
         proxies=proxies,
-        environment_proxies=read.flag("HTTPPROXY_ENABLED"),
+        uses_proxy=bool(proxies) or (read.flag("HTTPPROXY_ENABLED") and environment_has_proxy()),
         proxy_backoff=(
             read.number("ROTATING_PROXY_BACKOFF_BASE"),
             read.number("ROTATING_PROXY_BACKOFF_CAP"),
@@ -174,11 +151,9 @@ def read_config(settings: BaseSettings) -> Config:
 
 
 def _default_headers(settings: BaseSettings, agent: str) -> dict[str, str]:
-    from crawlproj.content.compression import ACCEPT_ENCODING
-
     headers = {"User-Agent": agent, **settings.getdict("DEFAULT_REQUEST_HEADERS")}
-    if settings.getbool("COMPRESSION_ENABLED"):
-        headers.setdefault("Accept-Encoding", ACCEPT_ENCODING)
+    if HIDDEN in headers.values():
+        raise InputError(f"put your secret back in place of {HIDDEN}.")
     if not all(f"{name}{value}".isprintable() for name, value in headers.items()):
         raise InputError("a header or USER_AGENT cannot hold line breaks or control characters.")
     return {name.title(): str(value) for name, value in headers.items() if value}
@@ -192,6 +167,7 @@ def _politeness(settings: BaseSettings, read: _Reader) -> Politeness:
         return Rule(delay, jitter, own.whole("concurrency", 1, usual))
 
     delay, jitter = read.number("DOWNLOAD_DELAY"), read.number("DOWNLOAD_DELAY_JITTER")
+    jitter = jitter if read.flag("RANDOMIZE_DOWNLOAD_DELAY") else 0.0
     slots = read.parsed(
         "DOWNLOAD_SLOTS",
         lambda _: {name: dict(slot) for name, slot in settings.getdict("DOWNLOAD_SLOTS").items()},
@@ -216,19 +192,3 @@ def _politeness(settings: BaseSettings, read: _Reader) -> Politeness:
         throttle=throttle if read.flag("AUTOTHROTTLE_ENABLED") else None,
         connections=read.whole("CONCURRENT_REQUESTS") or 1024,
     )
-
-
-def setting_warnings(settings: BaseSettings) -> Iterator[str]:
-    known = {name for name in (*dir(default_settings), *dir(project_settings)) if name.isupper()}
-    for name in settings:
-        name = str(name)
-        if not settings.getpriority(name):
-            continue
-        if name in _NOT_HONOURED:
-            yield f"The setting {name} has no effect: {_NOT_HONOURED[name]}."
-        elif name in _OFF and settings[name] not in (False, "0", "False", "false"):
-            yield f"The setting {name} has no effect: the crawler opens no port."
-        elif name.lower() in ARGUMENTS and name not in known:
-            yield f"There is no setting {name}. Did you mean -a {name.lower()}=?"
-        elif name not in known and (near := get_close_matches(name.upper(), known, 1, 0.85)):
-            yield f"There is no setting {name}. Did you mean {near[0]}?"

@@ -111,7 +111,7 @@ class Suspects:
 
     def read_probe(self, ticket: Ticket, record: dict[str, Any], html: Html) -> Evidence:
         """Only a page that is like the real ones, and leads on, shows that a family has no end."""
-        probe, links, url = ticket.extra["probe"], record["links"] or [], ticket.url
+        probe, links, url = ticket.route.probe or {}, record["links"] or [], ticket.url
         if target := record["location"]:
             leads_on = pattern_of(target) == pattern_of(url) and len(target) >= len(url)
             return Evidence(is_endless=leads_on)

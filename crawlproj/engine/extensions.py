@@ -4,11 +4,14 @@ from typing import Self
 
 from scrapy import signals
 from scrapy.crawler import Crawler
-from scrapy.extensions import closespider, corestats
+from scrapy.exceptions import NotConfigured
+from scrapy.extensions import closespider, corestats, spiderstate
+
+from crawlproj.engine.parts import parts_of
 
 
 class CoreStats(corestats.CoreStats):
-    """The pipeline and the spider keep the two counts that would cost a signal for each page."""
+    """The pipelines and the runner keep the two counts that would cost a signal for each page."""
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -24,3 +27,17 @@ class CloseSpider(closespider.CloseSpider):
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
         self.close_on["pagecount"] = 0
+
+
+class SpiderState(spiderstate.SpiderState):
+    """Saves `spider.state` at a clean stop. The first worker's is the one that is kept."""
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        parts = parts_of(crawler)
+        if not parts.profile.has_callbacks:
+            raise NotConfigured
+        extension = super().from_crawler(crawler)
+        if parts.control.line:
+            crawler.signals.disconnect(extension._spider_closed, signals.spider_closed)
+        return extension

@@ -1,129 +1,156 @@
-"""Downloads over our HTTP client. Credentials are added here, so no Request ever holds one."""
+"""Moves a request's bytes over our HTTP client.
 
-import re
-from collections.abc import Callable
-from contextvars import ContextVar
-from datetime import UTC, datetime
-from functools import partial
+Scrapy's handlers rewrite URLs, cannot refuse a private address, and do not say when a request is
+written, which is when the delay begins.
+"""
 
-from scrapy import Request
+from base64 import b64decode
+from functools import lru_cache, partial
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from scrapy import Request, signals
 from scrapy.core.downloader.handlers.base import BaseDownloadHandler
 from scrapy.crawler import Crawler
-from scrapy.http import Response
+from scrapy.exceptions import NotSupported, StopDownload
+from scrapy.http import BodyFileResponse, Response
+from twisted.python.failure import Failure
 
-from crawlproj.content.media import Kind, media_type
+from crawlproj.content.media import Kind as MediaKind
+from crawlproj.content.media import media_type
+from crawlproj.engine.exceptions import for_scrapy
+from crawlproj.engine.internals import ReceivedHeaders, header_pairs, is_heard
+from crawlproj.engine.meta import ON_SEND, download_of
+from crawlproj.engine.parts import parts_of
+from crawlproj.errors import FetchError
+from crawlproj.model import Kind
 from crawlproj.net.client import Reply
-from crawlproj.run.crawl import crawl_of
-from crawlproj.run.headers import ReceivedHeaders, header_values
-from crawlproj.run.visit import Visit, visit_of
-from crawlproj.urls import origin_of, resolve
+from crawlproj.net.heads import Head
+from crawlproj.net.proxies import parse_proxy
+from crawlproj.urls import resolve
+from crawlproj.worker.download import Download
 
-on_send: ContextVar[Callable[[], None]] = ContextVar("on_send")
-"""What to call just before the request is written."""
-chosen_proxy: ContextVar[str | None] = ContextVar("chosen_proxy", default=None)
-"""Kept out of the request's meta, which users log and copy, since it may hold a password."""
-
-_PRIVATE_HEADERS = ("Cookie", "Authorization", "Proxy-Authorization")
-_NAMES_A_SECRET = re.compile(rb"pass|pwd|secret|token", re.IGNORECASE)
 _MAY_BE_A_SITEMAP = ("gzip", "octet-stream")
+_UNSUPPORTED = {"bindaddress", "proxy_headers"}
+_address = lru_cache(maxsize=1024)(ip_address)
+
+
+class WireResponse(Response):
+    """A response that still has its reason phrase, and its headers in the order they came."""
+
+    __slots__ = ("reply",)
+    reply: Reply
 
 
 class HttpHandler(BaseDownloadHandler):
+    """The download handler for http and https."""
+
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
-        self._crawl = crawl = crawl_of(crawler)
-        self._config, self._cookies = crawl.config, crawl.territory.cookies
-        self._credentials = crawl.territory.credentials.by_origin
+        parts = parts_of(crawler)
+        self._client, self._config = parts.client, parts.config
+        # A cache would later pass a body that was skipped off as empty.
+        self._wants_all = parts.arguments.assets or crawler.settings.getbool("HTTPCACHE_ENABLED")
 
     async def download_request(self, request: Request) -> Response:
-        visit, meta, config = visit_of(request), request.meta, self._config
-        url = visit.url if visit and visit.url == request.url else resolve(request.url)
+        download, meta, config = download_of(request), request.meta, self._config
+        is_as_linked = download and download.attempt.url == request.url
+        url = request.url if is_as_linked else resolve(request.url)
         assert url
-        headers = self._headers(request, url, visit)
-        reply = await self._crawl.client.fetch(
-            url,
-            method=request.method,
-            headers=list(headers.items()),
-            body=request.body,
-            proxy=chosen_proxy.get(),
-            timeout=meta.get("download_timeout", config.timeout),
-            max_size=meta.get("download_maxsize") or config.max_size,
-            wants_body=partial(self._wants_body, visit),
-            on_send=on_send.get(),
-        )
-        response = Response(
-            request.url, reply.status, None, reply.body or b"", protocol=reply.version
-        )
-        response.headers = ReceivedHeaders.of(reply.named)
-        if config.cookies and (cookies := header_values(response, b"Set-Cookie")):
-            self._cookies.receive(url, cookies)
-        if visit:
-            visit.got_cookie = config.cookies and b"Set-Cookie" in reply.named
-            visit.body_skipped = reply.body is None
-            if self._crawl.options.warc:
-                visit.archive = self._archiver(request, url, headers, reply, visit)
+        for key in _UNSUPPORTED.intersection(meta):
+            raise NotSupported(f"meta[{key!r}] needs one of Scrapy's own DOWNLOAD_HANDLERS")
+        headers, proxy = header_pairs(request), meta.get("proxy")
+        if proxy:
+            proxy = _with_login(proxy, request.headers.get(b"Proxy-Authorization"))
+        if proxy or b"Proxy-Authorization" in dict.keys(request.headers):
+            headers = [pair for pair in headers if pair[0].lower() != "proxy-authorization"]
+        is_watched = is_heard(signals.headers_received) or is_heard(signals.bytes_received)
+        watcher = _Watcher(self.crawler, request) if is_watched else None
+        try:
+            reply = await self._client.fetch(
+                url,
+                method=request.method,
+                headers=headers,
+                body=request.body,
+                proxy=proxy,
+                timeout=meta.get("download_timeout") or config.timeout,
+                max_size=meta.get("download_maxsize", config.max_size) or 1 << 62,
+                wants_body=partial(self._wants_body, download),
+                on_send=meta[ON_SEND],
+                watcher=watcher,
+            )
+        except FetchError as error:
+            raise for_scrapy(error) from None
+        if download:
+            download.body_skipped = reply.body is None
+        response = _response(request, reply)
+        if watcher and (stop := watcher.stop):
+            response.flags.append("download_stopped")
+            if stop.fail:
+                stop.response = response
+                raise stop
         return response
 
-    def _headers(self, request: Request, url: str, visit: Visit | None) -> dict[str, str]:
-        config, origin = self._config, origin_of(url)
-        headers = dict(config.headers)
-        # Other sites are not told where we found them.
-        referer = visit.ticket.referer if visit and config.referer else None
-        if referer and origin_of(referer) == origin:
-            headers["Referer"] = referer
-        if self._credentials:
-            headers |= self._credentials.get(origin, {})
-        for name, values in request.headers.items():
-            headers[name.decode("latin-1").title()] = b", ".join(values).decode(
-                errors="surrogateescape"
-            )
-        if request.cookies:
-            self._cookies.receive(url, _as_set_cookie(request))
-        if not request.meta.get("dont_merge_cookies") and (jar := self._cookies.header_for(url)):
-            headers["Cookie"] = f"{headers['Cookie']}; {jar}" if "Cookie" in headers else jar
-        return headers
-
-    def _wants_body(self, visit: Visit | None, content_type: str) -> bool:
+    def _wants_body(self, download: Download | None, content_type: str) -> bool:
         name, kind = media_type(content_type)
-        if kind is not Kind.BINARY or visit is None or self._crawl.options.assets:
+        if kind is not MediaKind.BINARY or download is None or self._wants_all:
             return True
-        extra = visit.ticket.extra
-        if "seed" in extra and name.endswith(_MAY_BE_A_SITEMAP):
-            return visit.is_likely_sitemap
-        return "sitemap" in extra or "request" in extra
+        route = download.attempt.ticket.route
+        if route.request or route.kind is Kind.SITEMAP:
+            return True
+        return name.endswith(_MAY_BE_A_SITEMAP) and download.is_likely_sitemap
 
-    def _archiver(
-        self, request: Request, url: str, sent: dict[str, str], reply: Reply, visit: Visit
-    ) -> Callable[[], tuple[bytes, bytes]]:
-        from crawlproj.store.warc import exchange
 
-        private = (*_PRIVATE_HEADERS, *self._credentials.get(origin_of(url), ()))
-        received = reply.headers
-        if self._crawl.territory.logged_in:
-            # A renewed session cookie is as good as the password.
-            received = [pair for pair in received if pair[0].lower() != b"set-cookie"]
-        return partial(
-            exchange,
-            url=url,
-            date=datetime.fromtimestamp(visit.fetched_at, UTC),
-            method=request.method,
-            request_headers=[pair for pair in sent.items() if pair[0] not in private],
-            request_body=b"" if _NAMES_A_SECRET.search(request.body) else request.body,
-            version=reply.version,
-            status=reply.status,
-            reason=reply.reason,
-            response_headers=received,
-            body=reply.body,
-            address=reply.address,
+def _response(request: Request, reply: Reply) -> Response:
+    address = _address(reply.address) if reply.address else None
+    response: Response
+    if file := request.meta.get("body_file"):
+        Path(file).write_bytes(reply.body or b"")
+        response = BodyFileResponse(request.url, reply.status, body_file=file)
+    else:
+        response = WireResponse(request.url, reply.status, None, reply.body or b"")
+        response.reply = reply
+    response.headers = ReceivedHeaders.of(reply.named)
+    response.protocol, response.ip_address = reply.version, address
+    response.certificate = reply.certificate
+    return response
+
+
+@lru_cache(maxsize=4096)
+def _with_login(proxy: str, authorization: bytes | None) -> str:
+    """Scrapy keeps a proxy's login in a header, and the client wants it in the URL."""
+    proxy = parse_proxy(proxy)
+    if not authorization or "@" in proxy:
+        return proxy
+    user, _, password = b64decode(authorization.split()[-1]).partition(b":")
+    return proxy.replace("://", f"://{quote(user, safe='')}:{quote(password, safe='')}@")
+
+
+class _Watcher:
+    """Sends the signals about a response as it arrives. A receiver may stop the download."""
+
+    def __init__(self, crawler: Crawler, request: Request) -> None:
+        self._crawler, self._request = crawler, request
+        self.stop: StopDownload | None = None
+
+    def head(self, head: Head) -> bool:
+        length = head.last(b"Content-Length")
+        return self._send(
+            signals.headers_received,
+            headers=ReceivedHeaders.of(head.named),
+            body_length=int(length) if length.isdecimal() else None,
         )
 
+    def data(self, data: bytes) -> bool:
+        return self._send(signals.bytes_received, data=data)
 
-def _as_set_cookie(request: Request) -> list[str]:
-    cookies = request.cookies
-    if isinstance(cookies, dict):
-        return [f"{name!s}={value!s}; Path=/" for name, value in cookies.items()]
-    return [
-        f"{cookie['name']!s}={cookie['value']!s}; Path={cookie.get('path', '/')!s}"
-        + (f"; Domain={cookie['domain']!s}" if "domain" in cookie else "")
-        for cookie in cookies
-    ]
+    def _send(self, signal: object, **named: Any) -> bool:
+        crawler = self._crawler
+        for _, result in crawler.signals.send_catch_log(
+            signal, request=self._request, spider=crawler.spider, **named
+        ):
+            if isinstance(result, Failure) and isinstance(result.value, StopDownload):
+                self.stop = result.value
+        return self.stop is None

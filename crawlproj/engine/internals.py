@@ -1,24 +1,171 @@
-"""Scrapy's signals, at next to no cost where nobody listens. It sends four for each page."""
+"""All that leans on what Scrapy does not document. tests/engine/test_internals.py checks each."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Self
 
 from pydispatch import dispatcher
+from scrapy import Request, Spider
+from scrapy.core.downloader.middleware import DownloaderMiddlewareManager
+from scrapy.core.engine import EngineState
+from scrapy.crawler import Crawler
+from scrapy.http import Headers, Response
+from scrapy.http.request import _active_crawler
 from scrapy.signalmanager import SignalManager
+from scrapy.spiders import CrawlSpider
+from twisted.python.failure import Failure
 
-Answers = list[tuple[Callable[..., Any], Any]]
+type Answers = list[tuple[Callable[..., Any], Any]]
+
+AUTH_ORIGIN = "_auth_origin"
+"""The meta key by which Scrapy keeps `http_pass` from following a redirect to another origin."""
+AUTH_PROXY = "_auth_proxy"
+"""The meta key that says for which proxy a Proxy-Authorization header is meant."""
+_CLOSING = (EngineState.SPIDER_CLOSING, EngineState.STOPPING, EngineState.STOPPED)
 
 
 class Signals(SignalManager):
+    """Sends nothing where nobody listens, which saves seven dispatches for each page."""
+
     def send_catch_log(self, signal: object, **kwargs: Any) -> Answers:
-        return super().send_catch_log(signal, **kwargs) if _is_heard(signal) else []
+        return super().send_catch_log(signal, **kwargs) if is_heard(signal) else []
 
     async def send_catch_log_async(self, signal: object, **kwargs: Any) -> Answers:
-        return await super().send_catch_log_async(signal, **kwargs) if _is_heard(signal) else []
+        return await super().send_catch_log_async(signal, **kwargs) if is_heard(signal) else []
 
 
-def _is_heard(signal: object) -> bool:
+def is_heard(signal: object) -> bool:
     for by_signal in dispatcher.connections.values():
         if signal in by_signal or dispatcher.Any in by_signal:
             return True
     return False
+
+
+class DownloaderMiddlewares(DownloaderMiddlewareManager):
+    """Does not track the size of responses, since the frontier bounds those in hand."""
+
+    def _count_response_size(self, response: Response, request: Request) -> None:
+        pass
+
+
+class ReceivedHeaders(Headers):
+    """A response's headers by their names in title case, so that finding one needs no search."""
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        super().__setitem__(key.title(), value)
+
+    @classmethod
+    def of(cls, named: dict[bytes, list[bytes]]) -> Self:
+        headers = cls()
+        dict.update(headers, named)
+        return headers
+
+
+def header_lists(response: Response) -> dict[bytes, list[bytes]]:
+    """The values of each header, by its name in title case."""
+    headers = response.headers
+    if type(headers) is ReceivedHeaders:
+        return dict(dict.items(headers))
+    return {name.title(): values for name, values in dict.items(headers)}
+
+
+def header_values(response: Response, name: bytes) -> list[bytes]:
+    """Give `name` in title case."""
+    headers = response.headers
+    if type(headers) is ReceivedHeaders:
+        return dict.get(headers, name) or []
+    return headers.getlist(name)
+
+
+def header_pairs(request: Request) -> list[tuple[str, str]]:
+    return [
+        (name.decode("latin-1"), b", ".join(values).decode(errors="surrogateescape"))
+        for name, values in dict.items(request.headers)
+        if values
+    ]
+
+
+def is_closing(crawler: Crawler) -> bool:
+    return crawler.engine.state in _CLOSING
+
+
+def wake_engine(crawler: Crawler) -> None:
+    """Have it check whether the spider is idle. By itself it does so every 5 seconds."""
+    if crawler.engine.running and (slot := crawler.engine._slot):
+        slot.nextcall.schedule()
+
+
+@contextmanager
+def in_progress(crawler: Crawler, request: Request) -> Iterator[None]:
+    """Inside, the engine does not finish closing, and the task can `await` a Request."""
+    slot = crawler.engine._slot
+    assert slot
+    _active_crawler.set(crawler)
+    slot.add_request(request)
+    try:
+        yield
+    finally:
+        slot.remove_request(request)
+
+
+async def spider_output(
+    crawler: Crawler,
+    result: Response | Failure,
+    request: Request,
+    refused: Callable[[BaseException | None], None],
+) -> AsyncIterator[Any]:
+    """Call the request's callback or errback, inside the spider middlewares.
+
+    `refused` hears of an exception by which one of them keeps a response from the callback.
+    """
+    scraper = crawler.engine.scraper
+
+    def call(given: Response | Failure, request: Request) -> Any:
+        if given is not result and isinstance(given, Failure) and request.errback:
+            refused(given.value)
+        return scraper.call_spider_async(given, request)
+
+    if isinstance(result, Failure):
+        return await scraper.spidermw._scrape_failure_async(call, result, request)
+    return await scraper.spidermw.scrape_response_async(call, result, request)
+
+
+def report_spider_error(
+    crawler: Crawler, error: Exception, request: Request, result: Response | Failure
+) -> None:
+    """Log it, count it and send `spider_error`; or close the spider, if it is a CloseSpider."""
+    crawler.engine.scraper._handle_spider_error(error, request, result)
+
+
+def default_callback(spider: Spider) -> str:
+    """The name of the method that gets a request without a callback."""
+    return "parse" if type(spider)._parse is Spider._parse else "_parse"
+
+
+def is_inspected(spider: Spider | None) -> bool:
+    """True under `scrapy shell`, `fetch`, `parse` and `check`, which are no crawls.
+
+    The shell has no spider yet when add-ons load, and the others replace its `start`.
+    """
+    return spider is None or spider.start.__module__.startswith("scrapy.commands.")
+
+
+class RuleSpider(CrawlSpider):
+    """A CrawlSpider that sends all it would handle by itself to one method."""
+
+    def _parse(self, response: Response, **kwargs: Any) -> Any:
+        return self.on_page(response, None, kwargs)
+
+    def _callback(self, response: Response, **cb_kwargs: Any) -> Any:
+        def by_rule() -> Any:
+            return CrawlSpider._callback(self, response, **cb_kwargs)
+
+        if self._rules[response.meta["rule"]].callback:
+            return by_rule()
+        return self.on_page(response, by_rule, cb_kwargs)
+
+    def on_page(
+        self, response: Response, by_rule: Callable[[], Any] | None, arguments: dict[str, Any]
+    ) -> Any:
+        """For a response with no callback. `by_rule` does what the rule that led here would."""
+        raise NotImplementedError

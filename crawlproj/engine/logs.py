@@ -2,36 +2,16 @@
 
 import logging
 import traceback
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-from scrapy import logformatter
-from scrapy.crawler import Crawler
 from scrapy.settings import BaseSettings
 
-from crawlproj.config.seeds import HIDDEN
+from crawlproj.config.secrets import Secrets
 from crawlproj.store.files import writing_to
 
 _ERRORS_SHOWN = 3
-
-
-class LogFormatter(logformatter.LogFormatter):
-    """Makes no log record for each page unless the level would show it."""
-
-    verbose = False
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        formatter = cls()
-        formatter.verbose = _level(crawler.settings) <= logging.DEBUG
-        return formatter
-
-    def crawled(self, *arguments: Any, **named: Any) -> Any:
-        return super().crawled(*arguments, **named) if self.verbose else None
-
-    def scraped(self, *arguments: Any, **named: Any) -> Any:
-        return super().scraped(*arguments, **named) if self.verbose else None
 
 
 class _File(logging.FileHandler):
@@ -57,11 +37,13 @@ class _Errors(logging.Handler):
 
 
 class CrawlLog:
+    """Adds crawl.log to Python's logging, and takes secrets out of every log record."""
+
     def __init__(
         self,
         path: Path,
         settings: BaseSettings,
-        secrets: Collection[str],
+        secrets: Secrets,
         say: Callable[[str], None],
     ) -> None:
         with writing_to(path):
@@ -75,15 +57,16 @@ class CrawlLog:
             logging.root.addHandler(handler)
         self._make_record = logging.getLogRecordFactory()
         self._secrets = secrets
-        if secrets:
-            logging.setLogRecordFactory(self._make_clean_record)
+        logging.setLogRecordFactory(self._make_clean_record)
 
     def _make_clean_record(self, *arguments: Any, **named: Any) -> logging.LogRecord:
         record = self._make_record(*arguments, **named)
-        record.msg, record.args = hide(record.getMessage(), self._secrets), None
+        if not self._secrets:
+            return record
+        record.msg, record.args = self._secrets.hide(record.getMessage()), None
         if record.exc_info:
             trace = logging.Formatter().formatException(record.exc_info)
-            record.exc_text = hide(trace, self._secrets)
+            record.exc_text = self._secrets.hide(trace)
         return record
 
     def close(self) -> None:
@@ -92,10 +75,9 @@ class CrawlLog:
             logging.root.removeHandler(handler)
 
 
-def hide(text: str, secrets: Collection[str]) -> str:
-    for secret in secrets:
-        text = text.replace(secret, HIDDEN)
-    return text
+def logs_debug(settings: BaseSettings) -> bool:
+    """Scrapy lets every record be made, and filters them in its handlers."""
+    return _level(settings) <= logging.DEBUG
 
 
 def _level(settings: BaseSettings) -> int:

@@ -1,6 +1,9 @@
-"""Scrapy's view of the frontier. A Request is built only for a URL that is about to be fetched."""
+"""Scrapy's view of the frontier.
 
-from itertools import count
+The engine is never given a request. The Runner takes each URL from the download to the commit in
+one task, which is how a page's items and links are known to belong to it.
+"""
+
 from typing import Self
 
 from scrapy import Request, Spider
@@ -9,55 +12,45 @@ from scrapy.crawler import Crawler
 from scrapy.utils.defer import deferred_from_coro
 from twisted.internet.defer import Deferred
 
-from crawlproj.errors import InputError
-from crawlproj.run.crawl import crawl_of
-from crawlproj.run.visit import current_visit
+from crawlproj.engine.lifecycle import Lifecycle
+from crawlproj.engine.parts import parts_of
+from crawlproj.engine.runner import Runner
+from crawlproj.engine.start import StartMiddleware
 
 
 class Scheduler(BaseScheduler):
+    """Starts and ends the worker, and takes the requests that come from outside any page."""
+
     supports_skip_dupefilter_once = True
 
     def __init__(self, crawler: Crawler) -> None:
-        self._crawler, self._crawl = crawler, crawl_of(crawler)
-        self._alarm = Request("about:wake-up", meta={"verbatim_url": True})
-        self._roots = count()
+        lifecycle, start = crawler.get_extension(Lifecycle), StartMiddleware(crawler)
+        assert lifecycle
+        self._lifecycle, self._start, self._runner = lifecycle, start, Runner(crawler)
+        self._worker = parts_of(crawler).worker
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(crawler)
 
     def open(self, spider: Spider) -> None:
-        self._crawl.start(self._wake_engine)
+        self._worker.start(self._runner)
+        self._lifecycle.begin()
 
     def close(self, reason: str) -> Deferred[None]:
-        return deferred_from_coro(self._crawl.finish(reason))
-
-    def _wake_engine(self) -> None:
-        # The engine has no wake-up call, but it looks for work whenever it is given a request.
-        if self._crawler.engine.running:
-            self._crawler.engine.crawl(self._alarm)
+        return deferred_from_coro(self._lifecycle.end(reason))
 
     def has_pending_requests(self) -> bool:
-        return not self._crawl.worker.drained
+        return not self._worker.drained
+
+    def __len__(self) -> int:
+        return self._worker.counts.get("queued", 0)
 
     def enqueue_request(self, request: Request) -> bool:
-        if request is self._alarm:
-            return True
-        if request.meta.pop("skip_dupefilter_once", False):
-            request.dont_filter = True
-        visit = current_visit.get()
-        if visit and not visit.over:
-            visit.requests.append(request)
-            return True
-        try:
-            self._crawl.worker.shift.add_root(request, next(self._roots))
-        except InputError as error:
-            self._crawl.fail(error)
-            return False
+        """For `engine.crawl`, as called from a signal's receiver."""
+        self._start.add(request)
         return True
 
-    def next_request(self) -> Request | None:
-        # The engine may be running this in the context of the visit that has just ended.
-        current_visit.set(None)
-        visit = self._crawl.worker.next_visit()
-        return self._crawl.spider.request_for(visit) if visit else None
+    def next_request(self) -> None:
+        # The engine asks when it starts and after a pause, which is when the worker must look.
+        self._worker.nudge()

@@ -46,8 +46,9 @@ _LOGIN = re.compile(r"(?<=://)\S*@")
 class Feeds:
     """Checks a crawl's feeds when it starts, and runs Scrapy's feed exporter when it ends."""
 
-    def __init__(self, crawler: Crawler, spider: Spider) -> None:
-        self._crawler, self._spider = crawler, spider
+    def __init__(self, crawler: Crawler, spider: Spider, *, of_items: bool = True) -> None:
+        """Without `of_items`, the feeds get the page records if there are no items."""
+        self._crawler, self._spider, self._of_items = crawler, spider, of_items
         self._stored: list[FeedSlot] = []
         settings = crawler.settings
         settings["FEED_STORAGES_BASE"].update({"": FileFeedStorage, "file": FileFeedStorage})
@@ -150,7 +151,7 @@ class Feeds:
         ]
 
     def _items(self, reader: JobReader, match: re.Pattern[str] | None) -> Iterator[Any]:
-        if reader.job["items"] or getattr(self._spider, "has_callbacks", True):
+        if reader.job["items"] or self._of_items:
             return map(orjson.loads, reader.lines(ITEMS))
         records = map(PageRecord, reader.records())
         return (record for record in records if match is None or _is_wanted(record, match))

@@ -16,7 +16,6 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 import orjson
 
-from crawlproj import __version__
 from crawlproj.console import counted
 from crawlproj.errors import InputError
 from crawlproj.exports.cdxj import index_lines
@@ -26,6 +25,7 @@ from crawlproj.items import timestamp
 from crawlproj.reports.bodies import warc_path
 from crawlproj.store.files import WARC
 from crawlproj.store.warc import read_records
+from crawlproj.version import __version__
 
 _INDEX = "index.cdx.gz"
 _LINES_IN_BLOCK = 1000

@@ -12,7 +12,9 @@ Invariants:
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
+from crawlproj.frontier.health import Health
 from crawlproj.frontier.hosts import Host, Permit, Slot
 from crawlproj.frontier.politeness import HORIZON, TICKETS_PER_CONNECTION, UNRESOLVED, Politeness
 from crawlproj.frontier.robots import Robots
@@ -22,9 +24,9 @@ from crawlproj.model import (
     Batch,
     Grant,
     HostInfo,
+    Kind,
     Outcome,
     RobotsFile,
-    Skip,
     SlotInfo,
     Ticket,
 )
@@ -34,16 +36,19 @@ _LONGEST_HOLD = 5.0
 _MOST_LINKS = 16_000
 
 
-@dataclass(slots=True)
-class Start:
-    """A ticket that may go. Without a permit, no request may be made for it."""
+class Forbidden(Exception):
+    """robots.txt does not allow the URL."""
+
+
+class Attempt(NamedTuple):
+    """One try at one ticket. Without a permit, no request may be made for it."""
 
     ticket: Ticket
     host: Host
     url: str
-    permit: Permit | None
+    permit: Permit | None = None
     error: Exception | None = None
-    """Why its origin cannot be reached."""
+    """Why it cannot be requested: robots.txt forbids it, or its origin is out of reach."""
 
 
 @dataclass(slots=True)
@@ -56,6 +61,8 @@ class Question:
 
 
 class Frontier:
+    """Decides which of a worker's tickets may start, and collects what became of them."""
+
     def __init__(
         self,
         politeness: Politeness,
@@ -78,15 +85,17 @@ class Frontier:
         self._window = 1 if limit == 1 else limit * TICKETS_PER_CONNECTION
         self.stopping = False
         """No more tickets start, but prerequisites of those that have started still go."""
+        self.paused = False
+        """The same, for a while."""
         self.outgoing = Batch()
         self.needs_store_at = float("inf")
         """When the next batch should leave if no connection is to stand idle."""
 
     # Starting
 
-    def next(self, now: float) -> Start | Question | None:
+    def next(self, now: float) -> Attempt | Question | None:
         while slot := self.timetable.next_slot(
-            now, only_prerequisites=self.stopping or self.is_crowded
+            now, only_prerequisites=self.stopping or self.paused or self.is_crowded
         ):
             if work := self._take(slot, now):
                 return work
@@ -97,13 +106,13 @@ class Frontier:
         """Responses that wait for the spider, and links that wait for the store, take memory."""
         return self._started >= 2 * self._politeness.connections or self._links > _MOST_LINKS
 
-    def _take(self, slot: Slot, now: float) -> Start | Question | None:
+    def _take(self, slot: Slot, now: float) -> Attempt | Question | None:
         host = slot.best_host()
         if host is None:
             return None
         ticket = host.queue[0]
         url = host.address(ticket)
-        start = Start(ticket, host, url, None)
+        permit = error = None
         if self._needs_request is None or self._needs_request(ticket):
             rules = self.robots.get(origin_of(url), now)
             if slot.name[0] == UNRESOLVED or (rules is None and self._needs_robots(ticket)):
@@ -113,20 +122,18 @@ class Frontier:
                 self.timetable.schedule(slot)
                 return Question(host, ticket, url)
             if isinstance(rules, Exception):
-                start.error = rules
+                error = rules
             elif not names_sitemaps(ticket):
                 if rules and self._obey_robots:
                     slot.pace.ask_for(rules.delay, now)
                     if not rules.allows(path_of(url)):
                         self._begin(host)
-                        self.settle(host, Outcome(ticket, skip=Skip.ROBOTS), now)
-                        return None
+                        return Attempt(ticket, host, url, error=Forbidden())
                 slot.vetted = True
-                start.permit = self.timetable.permit(slot, now)
-                if start.permit is None:
+                if (permit := self.timetable.permit(slot, now)) is None:
                     return None
         self._begin(host)
-        return start
+        return Attempt(ticket, host, url, permit, error)
 
     def _needs_robots(self, ticket: Ticket) -> bool:
         return self._obey_robots or names_sitemaps(ticket)
@@ -153,6 +160,9 @@ class Frontier:
     def host(self, name: str) -> Host | None:
         return self._hosts.get(name)
 
+    def hosts(self) -> list[Host]:
+        return list(self._hosts.values())
+
     # Questions
 
     def learn_robots(self, file: RobotsFile, slot_name: str, now: float) -> tuple[Robots, bool]:
@@ -168,14 +178,14 @@ class Frontier:
     def learn_slot(self, host: Host, slot_name: str) -> None:
         """The host's tickets go back, to be claimed again under the slot of its address."""
         host.info.slot = slot_name
-        host.changed = True
+        host.health.changed = True
         self._give_back_queue(host)
 
     def resume(self, host: Host, now: float) -> None:
         """One of the host's checks is over."""
         host.checks -= 1
         self.timetable.unreserve(host.slot)
-        if host.is_resting(now):
+        if host.health.is_backing_off(now):
             self._give_back_queue(host)
         self.timetable.schedule(host.slot)
 
@@ -199,8 +209,14 @@ class Frontier:
             due = max(now, slot.pace.ready_at - HORIZON / 2)
             self.needs_store_at = min(self.needs_store_at, due)
 
+    def take_up(self, host: Host) -> None:
+        """Undo `set_aside`."""
+        self._started += 1
+        host.slot.load += 1
+        self._in_hand += 1
+
     def put_back(self, host: Host, ticket: Ticket, now: float) -> None:
-        if host.is_resting(now):
+        if host.health.is_backing_off(now):
             self.give_back(host, ticket)
         else:
             host.queue.appendleft(ticket)
@@ -229,8 +245,8 @@ class Frontier:
                 unusable = pace.ready_at > now + _LONGEST_HOLD or not slot.leased
                 if unusable or pace.delay:
                     self._give_back_queue(host, 0 if unusable else self._most_tickets(slot))
-                if host.changed:
-                    host.changed = False
+                if host.health.changed:
+                    host.health.changed = False
                     batch.hosts.append(_copy(host.info))
                 if not (host.tickets or host.checks):
                     slot.hosts.remove(host)
@@ -266,7 +282,7 @@ class Frontier:
             info = SlotInfo(slot.name, replace(pace.state), ready_at, held, pace.delay, shared)
             self.outgoing.slots.append(info)
 
-    def accept(self, grant: Grant) -> None:
+    def accept(self, grant: Grant, now: float) -> None:
         self.timetable.workers = grant.workers
         self._in_hand += len(grant.tickets)
         for file in grant.robots:
@@ -274,13 +290,14 @@ class Frontier:
         for info in grant.hosts:
             if info.name not in self._hosts:
                 slot = self.timetable.slot(info.slot, info.name)
-                self._hosts[info.name] = host = Host(info, slot)
+                self._hosts[info.name] = host = Host(info, slot, Health(info))
                 slot.hosts.append(host)
         for ticket in grant.tickets:
             host = self._hosts[ticket.host]
             host.tickets += 1
-            if host.changed and (host.info.rest_until or host.info.slot != host.slot.name):
-                # It was rested or moved while the batch was under way.
+            has_moved = host.info.slot != host.slot.name
+            if host.health.changed and (host.health.is_backing_off(now) or has_moved):
+                # It was backed off from or moved while the batch was under way.
                 self.give_back(host, ticket)
             else:
                 host.queue.append(ticket)
@@ -304,8 +321,9 @@ class Frontier:
 
 def names_sitemaps(ticket: Ticket) -> bool:
     """Whether the ticket stands for the sitemaps that a robots.txt names."""
-    return "sitemap" in ticket.extra and ticket.url.endswith("/robots.txt")
+    return ticket.route.kind is Kind.SITEMAP and ticket.url.endswith("/robots.txt")
 
 
 def _copy(info: HostInfo) -> HostInfo:
-    return replace(info, state=replace(info.state, answered=list(info.state.answered)))
+    """The store's thread gets a copy. Health replaces the state's lists, and never edits them."""
+    return replace(info, state=replace(info.state))

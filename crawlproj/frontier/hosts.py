@@ -1,20 +1,19 @@
-"""The hosts and slots that a worker holds, and when a host counts as down."""
+"""The hosts and slots that a worker holds."""
 
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from crawlproj.frontier.health import Health
 from crawlproj.frontier.politeness import Pace
-from crawlproj.model import HostInfo, Ticket
+from crawlproj.model import HostInfo, Kind, Ticket
 from crawlproj.urls import with_scheme
-
-FAILURES_IN_A_ROW = 5
-NEXT_RUN = float("inf")
-_LONGEST_REST = 600.0
 
 
 @dataclass(slots=True, eq=False)
 class Slot:
+    """Whatever shares one delay and one limit on connections: by default, a host."""
+
     name: str
     pace: Pace
     leased: bool = False
@@ -44,81 +43,31 @@ class Slot:
 
 @dataclass(slots=True, eq=False)
 class Host:
+    """A host for which the worker has tickets."""
+
     info: HostInfo
     slot: Slot
+    health: Health
     queue: deque[Ticket] = field(default_factory=deque)
     tickets: int = 0
     """All that the worker has for it."""
     checks: int = 0
     """Questions that must be answered before any more of its URLs go."""
-    served_at: float = float("-inf")
-    """When the last request that it answered well was sent."""
-    changed: bool = False
 
     def address(self, ticket: Ticket) -> str:
         """The URL to ask for. Seeds and redirects name their scheme on purpose."""
-        state, url, extra = self.info.state, ticket.url, ticket.extra
-        if state.no_tls and extra.get("guessed"):
+        state, url, route = self.info.state, ticket.url, ticket.route
+        if state.no_tls and route.guessed:
             return with_scheme(url, "http")
-        if state.https and url[4] == ":" and "hops" not in extra and "seed" not in extra:
+        if state.https and url[4] == ":" and not route.hops and route.kind is not Kind.SEED:
             return with_scheme(url, "https")
         return url
-
-    def answered(self, url: str, status: int, sent_at: float, *, page: bool) -> None:
-        state = self.info.state
-        scheme = "https" if url[4] == "s" else "http"
-        if scheme not in state.answered:
-            state.answered.append(scheme)
-            self.changed = True
-        if is_failure(status) or not page:
-            return
-        self.served_at = max(self.served_at, sent_at)
-        if state.rests and status < 300:
-            state.witness = url  # The old one may be broken for good.
-        if state.failures or state.rests:
-            self.recovered()
-        if status < 300 and (state.witness is None or (scheme == "https" and not state.https)):
-            state.witness = url
-            state.https = scheme == "https"
-            self.changed = True
-
-    def failed(self, ticket: Ticket) -> bool:
-        """Count a failure, and say whether the host may be down."""
-        state = self.info.state
-        state.failures += ticket.attempts == 0
-        self.changed = True
-        return state.failures >= FAILURES_IN_A_ROW or state.rests > 0
-
-    def recovered(self) -> None:
-        state = self.info.state
-        state.failures = state.rests = 0
-        state.trouble = self.info.down_since = None
-        self.changed = True
-
-    def rest(self, trouble: str, now: float, *, until_next_run: bool = False) -> None:
-        info = self.info
-        if info.down_since is None:
-            info.down_since, info.state.rests = now, 0
-        info.state.rests += 1
-        info.state.trouble = trouble
-        info.state.no_tls = info.state.no_tls and bool(info.state.answered)
-        wait = min(2.0 ** min(info.state.rests, 16), _LONGEST_REST)
-        info.rest_until = NEXT_RUN if until_next_run else now + wait
-        self.changed = True
-
-    def is_resting(self, now: float) -> bool:
-        return self.info.rest_until is not None and self.info.rest_until > now
 
 
 @dataclass(slots=True, eq=False)
 class Permit:
-    """Leave to make one request through a slot."""
+    """Permission to make one request through a slot."""
 
     slot: Slot
     sent_at: float | None = None
     over: bool = False
-
-
-def is_failure(status: int) -> bool:
-    """Whether asking again may give another answer."""
-    return status >= 500 or status in (408, 429)

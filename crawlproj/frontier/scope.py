@@ -42,6 +42,9 @@ class Scope:
         # Counted, because a seed that moves takes only its own share away.
         self._areas: Counter[str] = Counter()
 
+    def __str__(self) -> str:
+        return self.kind
+
     def add(self, seed: str) -> None:
         if self.kind not in ("seeds", "any"):
             self._areas[self.area_of(seed)] += 1

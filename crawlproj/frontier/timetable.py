@@ -15,6 +15,8 @@ _PREREQUISITE = (float("-inf"), 0)
 
 
 class Timetable:
+    """Gives out permits, within each slot's delay and the limits on connections."""
+
     def __init__(self, politeness: Politeness) -> None:
         self._politeness = politeness
         self.slots: dict[str, Slot] = {}

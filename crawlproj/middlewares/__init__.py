@@ -1,1 +1,1 @@
-"""Thin Scrapy adapters around the download of one request."""
+"""The downloader middlewares. Each acts on the Request, so it works with any download handler."""

@@ -4,65 +4,79 @@ The page is never fetched twice. What it loads is fetched by the crawler, like a
 """
 
 import logging
+from typing import Self
 
 from scrapy import Request, signals
+from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest, NotConfigured
 from scrapy.http import HtmlResponse, Response
 from scrapy.http.request import NO_CALLBACK
 
 from crawlproj.browser.browser import Browser, Subrequest, Subresponse
 from crawlproj.content.scripts import needs_scripts
+from crawlproj.engine.exceptions import fetch_error_of
+from crawlproj.engine.meta import OWN, REQUEUE, download_of
+from crawlproj.engine.parts import parts_of
 from crawlproj.errors import Error, FetchError
-from crawlproj.middlewares.base import Component
+from crawlproj.model import Kind
 from crawlproj.net.addresses import PrivateAddress
-from crawlproj.run.crawl import Crawl
-from crawlproj.run.visit import Postponed, SlotTaken, Visit, visit_of
 from crawlproj.urls import resolve
+from crawlproj.worker.download import Download, Rendering
+from crawlproj.worker.network import Postponed, SlotTaken
 
 logger = logging.getLogger(__name__)
 
-_NO_PAGES = {"sitemap", "embedded"}
-"""Sites that route in the browser answer a missing one of these with their application."""
+_PAGES = (Kind.LINK, Kind.SEED)
+"""Sites that route in the browser answer a missing sitemap or asset with their application."""
 
 
-class RenderMiddleware(Component):
-    def __init__(self, crawl: Crawl) -> None:
-        super().__init__(crawl)
-        if crawl.options.render == "never":
+class RenderMiddleware:
+    """Replaces a page's body by what a browser makes of it."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        parts = parts_of(crawler)
+        if parts.arguments.render == "never":
             raise NotConfigured
-        self._always = crawl.options.render == "always"
-        self._browser = Browser(user_agent=crawl.config.headers.get("User-Agent", ""))
-        crawl.crawler.signals.connect(self._browser.close, signals.spider_closed)
+        self._crawler, self._control, self._filter = crawler, parts.control, parts.link_filter
+        self._always, self._timeout = parts.arguments.render == "always", parts.config.timeout
+        self._browser = Browser(user_agent=parts.config.headers.get("User-Agent", ""))
+        crawler.signals.connect(self._browser.close, signals.spider_closed)
 
-    async def process_response(self, request: Request, response: Response) -> Response:
-        visit = visit_of(request)
-        if not (visit and isinstance(response, HtmlResponse) and 200 <= response.status < 300):
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    async def process_response(self, request: Request, response: Response) -> Response | Request:
+        download = download_of(request)
+        if not (download and isinstance(response, HtmlResponse) and 200 <= response.status < 300):
             return response
-        if visit.ticket.extra.keys() & _NO_PAGES:
+        if download.attempt.ticket.route.kind not in _PAGES or download.rendering:
             return response
         if not (self._always or needs_scripts(response.body)):
             return response
+        waits: list[Postponed] = []
         try:
             rendered = await self._browser.render(
-                visit.url,
+                download.attempt.url,
                 html=response.text,
                 headers=response.headers.to_tuple_list(),
-                fetch=lambda wanted: self._fetch(wanted, visit),
-                timeout=self.crawl.config.timeout,
+                fetch=lambda wanted: self._fetch(wanted, download, waits),
+                timeout=self._timeout,
             )
         except FetchError as error:
-            logger.info("Could not render %s: %s", visit.url, error)
-            visit.error = error.kind
+            logger.info("Could not render %s: %s", download.attempt.url, error)
+            download.error = error.kind
             return response
-        if visit.postponed:
-            raise Postponed("a script's request had to wait")
-        visit.unrendered = (len(response.body), response.encoding)
-        visit.navigations = rendered.navigations
+        if waits:
+            return request.replace(meta={REQUEUE: waits[0]})
+        download.rendering = Rendering(len(response.body), response.encoding, rendered.navigations)
         return response.replace(body=rendered.html.encode(errors="replace"), encoding="utf-8")
 
-    async def _fetch(self, wanted: Subrequest, visit: Visit) -> Subresponse | None:
+    async def _fetch(
+        self, wanted: Subrequest, download: Download, waits: list[Postponed]
+    ) -> Subresponse | None:
         url = resolve(wanted.url)
-        if url is None or self.crawl.territory.filter.judge_anywhere(url):
+        if url is None or self._filter.judge_anywhere(url):
             return None
         request = Request(
             url,
@@ -71,18 +85,23 @@ class RenderMiddleware(Component):
             headers=wanted.headers,
             body=wanted.body,
             meta={
+                OWN: True,
                 "verbatim_url": True,
                 "dont_redirect": True,
                 "dont_retry": wanted.method != "GET",
             },
         )
         try:
-            response = await self.crawl.crawler.engine.download_async(request)
-        except (FetchError, PrivateAddress, IgnoreRequest) as error:
-            logger.info("%s could not load %s: %s", visit.url, url, error)
+            response = await self._crawler.engine.download_async(request)
+        except Exception as error:
+            is_refusal = isinstance(error, PrivateAddress | IgnoreRequest | Postponed)
+            if not (is_refusal or fetch_error_of(error)):
+                raise
+            logger.info("%s could not load %s: %s", download.attempt.url, url, error)
             if isinstance(error, Postponed):
                 # Its host has asked for a long pause, unless it is the crawl that is stopping.
-                visit.error = Error.RENDER
-                visit.postponed |= isinstance(error, SlotTaken) or self.crawl.is_stopping()
+                download.error = Error.RENDER
+                if isinstance(error, SlotTaken) or self._control.is_stopping:
+                    waits.append(error)
             return None
         return Subresponse(response.status, response.headers.to_tuple_list(), response.body)

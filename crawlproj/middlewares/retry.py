@@ -1,61 +1,192 @@
-"""Tries again after a 5xx, 408, 429 or network error, with growing waits."""
+"""Tries again after a 5xx, 408, 429 or network error, with growing waits.
+
+Scrapy's middleware retries at once, and gives a URL up when its host is merely down. Here each bad
+answer to a queued URL first gets a verdict from the host's health.
+"""
 
 import asyncio
+import time
+from typing import Self
 
 from scrapy import Request
+from scrapy.crawler import Crawler
 from scrapy.http import Response
+from scrapy.statscollectors import StatsCollector
+from scrapy.utils.misc import load_object
+from scrapy.utils.response import response_status_message
 
+from crawlproj.config.settings import Config
+from crawlproj.engine.exceptions import fetch_error_of
+from crawlproj.engine.meta import REQUEUE, download_of
+from crawlproj.engine.network import answer_of
+from crawlproj.engine.parts import parts_of
 from crawlproj.errors import Error, FetchError
-from crawlproj.middlewares.base import Component
+from crawlproj.frontier.health import FAILED, GOOD, GRACE, Answer, Fault, Verdict
+from crawlproj.model import Kind, Route
 from crawlproj.net.client import StaleConnection
-from crawlproj.run.headers import location_of
-from crawlproj.run.shift import backoff
-from crawlproj.run.visit import Postponed, visit_of
+from crawlproj.worker.download import Download
+from crawlproj.worker.network import Postponed, Retry, retry_wait
+from crawlproj.worker.prerequisites import may_pass_at_start
 
 _TRANSIENT = (Error.DNS, Error.CONNECT, Error.TLS, Error.TIMEOUT, Error.TRUNCATED, Error.PROXY)
 _SELF_REDIRECTS = 3
+_TIMES = "crawlproj_self_redirects"
+_SHAPE_A_REQUEST = frozenset({"method", "headers", "cookies", "pickled", "unique"})
+_RULES_META = frozenset({"rule", "rule_name", "link_text"})
 
 
-class RetryMiddleware(Component):
+class RetryMiddleware:
+    """A queued URL goes back through the frontier, so that others go on during its wait."""
+
+    def __init__(
+        self, config: Config, stats: StatsCollector, exceptions: tuple[type[Exception], ...]
+    ) -> None:
+        self._config, self._stats, self._exceptions = config, stats, exceptions
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        exceptions = tuple(map(load_object, crawler.settings.getlist("RETRY_EXCEPTIONS")))
+        return cls(parts_of(crawler).config, crawler.stats, exceptions)
+
     async def process_response(self, request: Request, response: Response) -> Response | Request:
-        status = response.status
-        if status < 300:
+        status, download = response.status, download_of(request)
+        is_transient = status in self._config.retry_statuses
+        if download and not is_transient and (status < 300 or status == 304):
+            _note_good(download)
             return response
-        if status in self.crawl.config.retry_statuses:
-            failure = FetchError(Error.CONNECT, f"HTTP {status}", status=status)
-            return await self._retry(request, failure) or response
-        visit, times = visit_of(request), request.meta.get("redirect_times", 0)
-        if visit is None or request.method != "GET":
+        answer, trouble = answer_of(response), f"HTTP {status}"
+        if is_transient:
+            reason = response_status_message(status)
+            return await self._retry(request, answer, trouble, reason, None) or response
+        if download is None or request.method != "GET":
             return response
-        location, check = location_of(response), visit.cookie_check
-        if check and location == check[0] and not times:
-            # Another worker got the cookie, or an earlier run.
-            await visit.shift.checks.fetch_cookie(check)
-        # A redirect to the very same URL usually comes with a cookie.
-        elif location != request.url or times >= _SELF_REDIRECTS:
+        if answer.location and (again := await _for_cookie(request, download, answer.location)):
+            return again
+        if not _says_something_of_host(download, answer):
             return response
-        return request.replace(meta={**request.meta, "redirect_times": times + 1})
+        trouble = f"it redirects to {answer.signature}" if answer.location else trouble
+        match await _review(download, _fault(download, answer, trouble, None), None):
+            case Verdict.OUTAGE:
+                return _requeue(request, Postponed(trouble))
+            case Verdict.PASSED:
+                return _requeue(request, Retry(trouble, 0))
+        return response
 
     async def process_exception(self, request: Request, exception: Exception) -> Request | None:
         if isinstance(exception, StaleConnection) and request.method in ("GET", "HEAD"):
             return request.copy()
-        if isinstance(exception, FetchError) and exception.kind in _TRANSIENT:
-            return await self._retry(request, exception)
+        error = fetch_error_of(exception)
+        is_ours = isinstance(exception, FetchError)
+        if (error and error.kind in _TRANSIENT) or (
+            not is_ours and isinstance(exception, self._exceptions)
+        ):
+            error = error or FetchError(Error.CONNECT, str(exception))
+            return await self._retry(request, Answer(), str(error), error.kind, error)
         return None
 
-    async def _retry(self, request: Request, failure: FetchError) -> Request | None:
+    async def _retry(
+        self, request: Request, answer: Answer, trouble: str, reason: str, error: FetchError | None
+    ) -> Request | None:
         """None if the failure stands."""
-        meta = request.meta
-        retries = (
-            0 if meta.get("dont_retry") else meta.get("max_retry_times", self.crawl.config.retries)
-        )
-        if visit := visit_of(request):
-            # It goes back through the frontier, and other URLs go on meanwhile.
-            if visit.start.error or await visit.shift.fails_for_good(visit, failure, retries):
+        meta, download = request.meta, download_of(request)
+        most = 0 if meta.get("dont_retry") else meta.get("max_retry_times", self._config.retries)
+        made = download.attempt.ticket.attempts if download else meta.get("retry_times", 0)
+        wait = retry_wait(made + 1)
+        if download:
+            ticket, host, url, _, refusal = download.attempt
+            if refusal:
                 return None
-            raise Postponed(str(failure))
-        attempts = meta.get("retry_times", 0) + 1
-        if attempts > retries:
+            if error and download.session.prerequisites.falls_back(host, ticket, url, error):
+                return _requeue(request, Postponed(trouble))
+            fault = _fault(download, answer, trouble, error)
+            fault.needs_proof = made == max(0, most - 1)
+            match await _review(download, fault, error):
+                case Verdict.OUTAGE:
+                    return _requeue(request, Postponed(trouble))
+                case Verdict.DEAD:
+                    return None
+                case Verdict.UNPROVEN if made + 1 == most:
+                    wait = max(wait, min(GRACE, self._config.patience))
+        if made >= most:
+            self._stats.inc_value("retry/max_reached")
             return None
-        await asyncio.sleep(backoff(attempts))
-        return request.replace(meta={**meta, "retry_times": attempts})
+        self._stats.inc_value("retry/count")
+        self._stats.inc_value(f"retry/reason_count/{reason}")
+        if download:
+            return _requeue(request, Retry(trouble, wait, is_last=made + 1 == most))
+        await asyncio.sleep(wait)
+        return request.replace(meta={**meta, "retry_times": made + 1})
+
+
+def _requeue(request: Request, postponed: Postponed) -> Request:
+    return request.replace(meta={REQUEUE: postponed})
+
+
+def _note_good(download: Download) -> None:
+    ticket, host, url, _, _ = download.attempt
+    if download.sent_at is not None:
+        repeatable = not _is_guess(ticket.route) and _is_repeatable(ticket.route)
+        host.health.served(url, download.sent_at, repeatable=repeatable)
+
+
+def _is_guess(route: Route) -> bool:
+    """No page has asked for the URL, so it may well not exist."""
+    return route.kind is Kind.SITEMAP or bool(route.probe)
+
+
+def _is_repeatable(route: Route) -> bool:
+    """Whether a plain GET of the URL asks the same."""
+    if not route.request:
+        return True
+    return _SHAPE_A_REQUEST.isdisjoint(route.request) and _RULES_META.issuperset(
+        route.asks("meta") or ()
+    )
+
+
+def _says_something_of_host(download: Download, answer: Answer) -> bool:
+    """A cached answer says nothing of today."""
+    ticket, host, _, _, _ = download.attempt
+    if _is_guess(ticket.route) or download.sent_at is None:
+        return False
+    is_alone = host.tickets == 1 and not host.info.state.first_good
+    return answer.signature not in (FAILED, GOOD) and not is_alone
+
+
+def _fault(download: Download, answer: Answer, trouble: str, error: FetchError | None) -> Fault:
+    ticket, now = download.attempt.ticket, time.monotonic()
+    return Fault(
+        download.attempt.url,
+        answer,
+        trouble,
+        sent_at=download.sent_at or now,
+        arrived_at=now,
+        kind=error.kind if error else None,
+        repeatable=not ticket.attempts and _is_repeatable(ticket.route),
+        may_pass=may_pass_at_start(ticket, error),
+    )
+
+
+async def _review(download: Download, fault: Fault, error: FetchError | None) -> Verdict:
+    ticket, host, _, permit, _ = download.attempt
+    if permit:
+        download.session.end_permit(permit)
+    verdict = await download.session.outages.review(host, fault, error)
+    if verdict is Verdict.OUTAGE:
+        ticket.attempts = 0
+        # If the host seems down again and again, other URLs should be tried first.
+        ticket.demotion = float(host.info.state.backoffs > 1)
+    return verdict
+
+
+async def _for_cookie(request: Request, download: Download, location: str) -> Request | None:
+    """The request once more, if the redirect was only there to set a cookie."""
+    via, url = download.attempt.ticket.route.via, download.attempt.url
+    check = via[via.index(url) + 1 :] if url in via else ()
+    times = request.meta.get(_TIMES, 0)
+    if check and location == check[0] and not times:
+        # The page has come back from a cookie check, but the cookie has gone since.
+        for step in check:
+            await download.session.outages.answer_of(step)
+    elif location != request.url or times >= _SELF_REDIRECTS:
+        return None
+    return request.replace(meta={**request.meta, _TIMES: times + 1})

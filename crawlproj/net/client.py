@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import Protocol
 
 from crawlproj.errors import Error, FetchError
 from crawlproj.net.addresses import AddressGuard, PrivateAddress
@@ -44,6 +45,16 @@ class Reply:
     """The site's IP address. None behind a proxy."""
     is_whole: bool = True
     """False if the body of a redirect or an error broke off. The status is the answer anyway."""
+    certificate: bytes | None = None
+    """The server's, in DER."""
+
+
+class Watcher(Protocol):
+    """Sees a response as it arrives. Each method returns False to stop the download."""
+
+    def head(self, head: Head) -> bool: ...
+
+    def data(self, data: bytes) -> bool: ...
 
 
 class StaleConnection(FetchError):
@@ -89,6 +100,7 @@ class Client:
         max_size: int,
         wants_body: Callable[[str], bool],
         on_send: Callable[[], None],
+        watcher: Watcher | None = None,
         for_certificate: bool = False,
     ) -> Reply:
         """Fetch a WHATWG-serialised URL without fragment or login, within `timeout` seconds.
@@ -135,7 +147,11 @@ class Client:
                 if connection.tls and not reused and not via:
                     self._tls.remember_session(connection.tls)
                 content, is_whole = None, True
-                if wants_body(head.last(b"Content-Type")):
+                if watcher and not (
+                    watcher.head(head) and await connection.watch_body(max_size, watcher.data)
+                ):
+                    content, is_whole = connection.body_so_far(), False
+                elif wants_body(head.last(b"Content-Type")):
                     content, is_whole = await _read_body(connection, head, max_size, deadline)
         except BaseException as error:
             if connection is not None:
@@ -166,7 +182,15 @@ class Client:
             content,
             connection.address,
             is_whole,
+            connection.certificate,
         )
+
+    async def check(self, host: str, *, has_proxy: bool) -> None:
+        """Ask the guard about a host that another client is to connect to."""
+        if has_proxy:
+            self._guard.check_behind_proxy(host)
+        else:
+            await self._guard.permitted(host, self._resolver.resolve)
 
     async def address_of(self, host: str) -> str:
         """The host's first address. This asks the local resolver, proxy or no proxy."""

@@ -7,6 +7,8 @@ written, and each of those would break a promise of the crawler's.
 import asyncio
 import re
 import ssl
+from collections.abc import Callable
+from functools import cached_property
 
 from crawlproj.errors import Error, FetchError
 from crawlproj.net.framing import Body, body_after
@@ -40,6 +42,10 @@ class Connection(asyncio.Protocol):
         self._enough = 0
         """The body size past which its reader must be woken."""
 
+    @cached_property
+    def certificate(self) -> bytes | None:
+        return self.tls.getpeercert(binary_form=True) if self.tls else None
+
     def send(self, request: bytes, *, head_only: bool = False) -> None:
         self.answered, self._in_use = False, True
         self._head_only = head_only
@@ -69,6 +75,19 @@ class Connection(asyncio.Protocol):
             self._waiter = self._loop.create_future()
             await self._waiter
         raise FetchError(Error.TOO_LARGE, f"the body is over {max_size:,} bytes", status=head.code)
+
+    async def watch_body(self, max_size: int, watch: Callable[[bytes], bool]) -> bool:
+        """Show `watch` each part as it comes. False if it has said to stop."""
+        body, shown = self._body, 0
+        while True:
+            for shown, part in enumerate(body.parts[shown:], shown + 1):  # noqa: B020
+                if part and not watch(part):
+                    del body.parts[shown:]
+                    return False
+            if body.has_ended or self._failure or not self.transport or body.size > max_size:
+                return True
+            self._waiter = self._loop.create_future()
+            await self._waiter
 
     def body_so_far(self) -> bytes:
         return b"".join(self._body.parts)

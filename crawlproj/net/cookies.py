@@ -26,21 +26,24 @@ class Cookies:
     """A cookie jar. When it is full, the domains that were used longest ago are forgotten."""
 
     def __init__(self) -> None:
-        self.secrets: set[str] = set()
         self._shelves: dict[str, _Shelf] = {}
         self._loaded: dict[str, set[tuple[str, str]]] = {}
         self._evictable: OrderedDict[str, int] = OrderedDict()  # Domain to its bytes.
         self._bytes = 0
 
-    def load(self, path: Path) -> None:
+    def __bool__(self) -> bool:
+        return bool(self._shelves)
+
+    def load(self, path: Path) -> list[Cookie]:
         """Add a cookies.txt, or raise InputError. A site may replace or delete these cookies."""
+        taken = []
         for cookie in read_cookie_file(path):
-            if cookie.value:
-                self.secrets.add(cookie.value)
             domain = _narrowed(cookie.domain)
             cookie = cookie._replace(domain=domain, path=unquote(cookie.path))
             self._loaded.setdefault(domain, set()).add((cookie.path, cookie.name))
-            self._store(cookie)
+            self.store(cookie)
+            taken.append(cookie)
+        return taken
 
     def header_for(self, url: str) -> str | None:
         """The Cookie header for a request, if any cookie applies."""
@@ -63,19 +66,22 @@ class Cookies:
         chosen.sort(key=lambda cookie: -len(cookie.path))
         return "; ".join(f"{c.name}={c.value}" if c.name else c.value for c in chosen) or None
 
-    def receive(self, url: str, set_cookie_values: Sequence[bytes | str]) -> None:
+    def receive(self, url: str, set_cookie_values: Sequence[bytes | str]) -> list[Cookie]:
         """Take a response's Set-Cookie values. Those that a browser would refuse are dropped.
 
         Give a site's values as bytes. They are kept as UTF-8 with surrogate escapes, which is how
         the client writes headers, so they go back as they came.
         """
+        taken = []
         for value in set_cookie_values:
             text = value if isinstance(value, str) else value.decode(errors="surrogateescape")
             cookie = parse_set_cookie(text, url, time.time())
             if cookie and _may_set(urlsplit(url).hostname or "", cookie.domain):
-                self._store(cookie._replace(domain=_narrowed(cookie.domain)))
+                taken.append(cookie._replace(domain=_narrowed(cookie.domain)))
+                self.store(taken[-1])
+        return taken
 
-    def _store(self, cookie: Cookie) -> None:
+    def store(self, cookie: Cookie) -> None:
         domain = cookie.domain
         shelf = self._shelves.setdefault(domain, {})
         loaded = self._loaded.get(domain, ())

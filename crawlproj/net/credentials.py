@@ -7,10 +7,15 @@ from crawlproj.urls import origin_of
 
 
 class Credentials:
+    """The secret headers for each origin."""
+
     def __init__(self, headers: Mapping[str, str]) -> None:
         self._headers = {name.title(): value for name, value in headers.items()}
         self.by_origin: dict[str, dict[str, str]] = {}
         self.secrets = set(headers.values())
+
+    def __bool__(self) -> bool:
+        return bool(self._headers or self.by_origin)
 
     def add_seed(self, url: str, login: bytes | None = None) -> None:
         if self._headers or login:

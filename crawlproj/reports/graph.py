@@ -11,7 +11,7 @@ import orjson
 from numpy.typing import NDArray
 
 from crawlproj.frontier import pagerank
-from crawlproj.model import fingerprint_of
+from crawlproj.model import Route, fingerprint_of
 from crawlproj.reports.jobs import Memo, Record, has_own_requests, is_good, visits
 from crawlproj.reports.output import shortened
 from crawlproj.store import queries
@@ -233,7 +233,7 @@ class Graph:
 
 def _came_back(visit: queries.Visited) -> bool:
     """From a cookie check. This visit, and not the redirect before it, is the page."""
-    return bool(visit.key == halves(fingerprint_of(visit.url, {"respelled": True}))[0])
+    return bool(visit.key == halves(fingerprint_of(visit.url, Route(respelled=True)))[0])
 
 
 def _ends(following: dict[int, int]) -> tuple[dict[int, tuple[int, int]], set[int]]:

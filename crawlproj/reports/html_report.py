@@ -16,7 +16,6 @@ import numpy as np
 import orjson
 from isal import isal_zlib
 
-from crawlproj import __version__
 from crawlproj.reports import charts
 from crawlproj.reports.audit import Audit
 from crawlproj.reports.checks import checks_for
@@ -25,6 +24,7 @@ from crawlproj.reports.graph import Nodes
 from crawlproj.reports.jobs import STATES
 from crawlproj.reports.static_site import NO_BASE_URL
 from crawlproj.reports.verdicts import outcome
+from crawlproj.version import __version__
 
 OPENING = b"<!doctype html><!-- crawlproj report -->"
 _GZIP = 31

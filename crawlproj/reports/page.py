@@ -11,7 +11,7 @@ from crawlproj.config.seeds import parse_seed
 from crawlproj.console import Console, counted, printable
 from crawlproj.content.charset import decode
 from crawlproj.errors import InputError
-from crawlproj.model import Skip, fingerprint_of
+from crawlproj.model import Kind, Route, Skip, fingerprint_of
 from crawlproj.reasons import SKIPS
 from crawlproj.reports.bodies import HOW_TO_KEEP, body_of, keeps_bodies
 from crawlproj.reports.jobs import (
@@ -83,12 +83,12 @@ def _find(reader: JobReader, url: str) -> KnownUrl | None:
     db = reader.db
     known = queries.url_by_fingerprint(db, fingerprint(url))
     for spelling in (url,) if known and known.url == url else (url, *_either_scheme(url)):
-        own_row = fingerprint_of(spelling, {"respelled": True})
+        own_row = fingerprint_of(spelling, Route(respelled=True))
         if respelled := queries.url_by_fingerprint(db, own_row):
             return respelled
     if known is None or known.state == SKIPPED:
         # A link to it may be skipped, and the same URL be asked for in another way.
-        other = queries.url_by_fingerprint(db, fingerprint_of(url, {"sitemap": True}))
+        other = queries.url_by_fingerprint(db, fingerprint_of(url, Route(Kind.SITEMAP)))
         if other is None and has_own_requests(reader):
             rows = (queries.url_by_text(db, spelling) for spelling in _either_scheme(url))
             other = next(filter(None, rows), None)

@@ -12,6 +12,7 @@ from crawlproj.model import (
     Grant,
     HostInfo,
     HostState,
+    Kind,
     RobotsFile,
     Skip,
     SlotState,
@@ -24,7 +25,7 @@ from crawlproj.urls import site_of
 
 _SKIPPED_AT_ONCE = 5000
 _MOST_EXCLUDED = 256
-_WITH_GATES = "FROM hosts h LEFT JOIN slots g ON g.name = h.slot WHERE h.first IS NOT NULL"
+_WITH_SLOTS = "FROM hosts h LEFT JOIN slots g ON g.name = h.slot WHERE h.first IS NOT NULL"
 
 
 @dataclass(slots=True)
@@ -127,7 +128,7 @@ class Claim:
         full = [] if politeness.by_domain else full[:_MOST_EXCLUDED]
         found = self._urls.db.select_plain(
             "SELECT h.name, h.slot, h.waiting, h.down_since, h.state,"
-            f" h.noise, g.state {_WITH_GATES} AND h.rest_until <= ?"
+            f" h.noise, g.state {_WITH_SLOTS} AND h.rest_until <= ?"
             " AND coalesce(g.ready_at, 0) <= ?"
             " AND coalesce(g.worker, ?) = ? AND h.slot NOT IN (SELECT slot FROM ROWS(slot text) r)"
             " ORDER BY h.rank, h.first LIMIT ?",
@@ -181,7 +182,7 @@ class Claim:
             self.grant.tickets.append(
                 Ticket(
                     row.id, row.url, row.host, row.depth, row.rank, referers.get(row.referer),
-                    row.pattern, row.attempts, row.extras(), noise=noise[row.host],
+                    row.pattern, row.attempts, row.route(), noise=noise[row.host],
                 )
             )  # fmt: skip
 
@@ -197,21 +198,34 @@ class Claim:
 
 
 def _is_no_page(row: Row) -> bool:
-    return not row.extras().keys().isdisjoint(("sitemap", "probe"))
+    route = row.route()
+    return route.kind is Kind.SITEMAP or bool(route.probe)
 
 
 def worth_waiting(urls: Urls, now: float) -> bool:
     """Whether a host with queued URLs will be ready within the crawl's patience."""
     plan = urls.plan
     # Until some host has answered, there is no outage to sit out: the seeds are simply dead.
-    outage = plan.patience if urls.job.witness else -1.0
+    outage = plan.patience if urls.job.live_origin else -1.0
     return bool(
         urls.db.run(
-            f"SELECT 1 {_WITH_GATES} AND coalesce(g.ready_at, 0) <= ?"
+            f"SELECT 1 {_WITH_SLOTS} AND coalesce(g.ready_at, 0) <= ?"
             " AND (h.rest_until <= ? OR h.rest_until <= coalesce(h.down_since, ?) + ?) LIMIT 1",
             now + plan.longest_wait,
             now,
             now,
             outage,
+        )
+    )
+
+
+def unpark_hosts(urls: Urls, now: float) -> bool:
+    """Let the hosts that have never answered have their last try. False if there are none."""
+    return bool(urls.job["queued"]) and bool(
+        urls.db.run(
+            "UPDATE hosts SET rest_until = 0"
+            " WHERE first IS NOT NULL AND rest_until > ? AND state LIKE ? RETURNING name",
+            now,
+            '%"parked":true%',
         )
     )

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import orjson
 
 from crawlproj.frontier.traps import Family
-from crawlproj.model import Evidence, Outcome, Skip, probe_link
+from crawlproj.model import PLAIN, Evidence, Outcome, Skip, probe_link
 from crawlproj.store.schema import CLAIMED, DONE, QUEUED, SKIPPED, to_json
 from crawlproj.store.urls import Row, Urls
 
@@ -19,7 +19,7 @@ def settle_families(urls: Urls, outcomes: Iterable[Outcome]) -> None:
     told = []
     for outcome in outcomes:
         ticket, evidence = outcome.ticket, outcome.evidence or Evidence(news=bool(outcome.skip))
-        probe = ticket.extra.get("probe")
+        probe = ticket.route.probe
         if evidence.noise:
             _learn_noise(urls, ticket.host, evidence.noise)
         elif pattern := probe.get("family") if probe else ticket.pattern:
@@ -72,7 +72,7 @@ def _release(urls: Urls, family: Family) -> bool:
         _relabel(urls, family.pattern, Skip.SUSPECT, Skip.TRAP)
     elif is_due and family.probe and family.state == "probing":
         link = probe_link(family.probe, f"{urls.job.urls}")
-        if urls.plan.judge(link.url, {}, None):  # The user's rules forbid asking.
+        if urls.plan.judge(link.url, PLAIN, None):  # The user's rules forbid asking.
             family.learn_answer(is_endless=False)
         else:
             urls.add(link, 0, None)

@@ -12,10 +12,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO
 
-from crawlproj import __version__
 from crawlproj.errors import InputError, OutputError
 from crawlproj.store.database import Database
 from crawlproj.store.schema import JobState, load_job
+from crawlproj.version import __version__
 
 PAGES = "pages.jsonl"
 ITEMS = "items.jsonl"
@@ -192,17 +192,17 @@ def draft_name(name: str, edition: int) -> str:
     return f"{STATE}/{name}.{edition}"
 
 
-class _Beginning(io.RawIOBase):
-    """The first bytes of an open file, read without moving its position."""
+class _Span(io.RawIOBase):
+    """A part of an open file, read without moving its position."""
 
-    def __init__(self, file: IO[bytes], length: int) -> None:
-        self._file, self._length, self._offset = file, length, 0
+    def __init__(self, file: IO[bytes], start: int, end: int) -> None:
+        self._file, self._offset, self._end = file, start, end
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Buffer) -> int:
-        room = memoryview(buffer)[: self._length - self._offset]
+        room = memoryview(buffer)[: self._end - self._offset]
         size = os.preadv(self._file.fileno(), [room], self._offset)
         self._offset += size
         return size
@@ -220,8 +220,8 @@ def written_whole(path: Path) -> Iterator[IO[bytes]]:
         draft.replace(path)
 
 
-def committed_lines(file: IO[bytes], length: int) -> Iterator[bytes]:
-    return io.BufferedReader(_Beginning(file, length))
+def committed_lines(file: IO[bytes], length: int, start: int = 0) -> Iterator[bytes]:
+    return io.BufferedReader(_Span(file, start, length))
 
 
 def blocks(file: IO[bytes], start: int, end: int) -> Iterator[bytes]:

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -106,6 +107,13 @@ class JobFolder:
         if self._lock is not None:
             os.close(self._lock)
             self._lock = None
+
+    def make_private(self) -> None:
+        """The store holds the job's cookies. SQLite gives new files beside it the same mode."""
+        with writing_to(self.path):
+            for file in (self.path / STATE).glob("store.sqlite*"):
+                with suppress(FileNotFoundError, PermissionError):
+                    file.chmod(0o600)
 
     def owner(self) -> str:
         """Differs between copies of the folder, which may be running on other machines."""

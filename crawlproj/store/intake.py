@@ -5,9 +5,9 @@ from dataclasses import replace
 from itertools import islice
 
 from crawlproj.frontier.orders import Source
-from crawlproj.model import Link, Outcome, Skip
-from crawlproj.store.schema import CLAIMED, DONE, QUEUED, SKIPPED, to_json
-from crawlproj.store.urls import WAITING, Row, Urls, halves, unpack_keys
+from crawlproj.model import Kind, Link, Outcome, Skip
+from crawlproj.store.schema import CLAIMED, DONE, QUEUED, SKIPPED
+from crawlproj.store.urls import WAITING, Row, Urls, halves, rank_bonus, unpack_keys
 from crawlproj.urls import fingerprint
 
 # These say something of one link, not of its URL.
@@ -41,10 +41,12 @@ def _take_part(urls: Urls, offers: list[Offer]) -> list[Row]:
         if row is None:
             known[halved] = urls.add(link, depth, referer)
         elif link.skip not in _UNFOLLOWED:
-            if link.skip is None and row.state in (QUEUED, SKIPPED):
+            if link.insists and _misses_callback(row, link):
+                again = replace(link.route, again=True)
+                key = fingerprint(link.url, "again")
+                missed.append((replace(link, fingerprint=key, route=again), depth, referer))
+            elif link.skip is None and row.state in (QUEUED, SKIPPED):
                 _revise(urls, row, link, depth, referer)
-            elif link.extra and (again := _for_missed_callback(row, link)):
-                missed.append((again, depth, referer))
             if _lower(urls, row, depth):
                 shallower.append(row)
     if missed:
@@ -53,27 +55,32 @@ def _take_part(urls: Urls, offers: list[Offer]) -> list[Row]:
     return shallower
 
 
-def _for_missed_callback(row: Row, link: Link) -> Link | None:
-    extra = link.extra or {}
-    request = extra.get("request", {})
-    is_users = "callback" in request and "rule" not in request.get("meta", ())
-    if link.skip or not is_users or "request" in row.extras():
-        return None
-    return replace(link, fingerprint=fingerprint(link.url, "again"), extra={**extra, "again": True})
+def _misses_callback(row: Row, link: Link) -> bool:
+    """Whether the URL's row is too far on, or too much a seed, to take the link's callback."""
+    route = row.route()
+    if link.skip or route.asks("callback") == link.route.asks("callback"):
+        return False
+    if route.request:
+        return route.kind is Kind.SEED and not route.again
+    return row.state in (CLAIMED, DONE)
 
 
 def _revise(urls: Urls, row: Row, link: Link, depth: int, referer: int | None) -> None:
     """A URL that is not fetched yet has been found in a better way."""
-    extra = link.extra or {}
+    found = link.route
     if row.reason in _OVERRULABLE:
         if row.reason in _UNFOLLOWED:
             row.referer, row.depth = referer, depth + 1  # Lowered next, which sets the rank.
-        row.pattern, row.extra = link.pattern, to_json(extra) if extra else None
+        row.pattern, row.extra = link.pattern, found.to_json()
         urls.place(row, waits=link.waits)
         urls.edited(row)
         return
-    if "seed" in extra or "request" in extra:
-        row.extra = to_json({**extra, **row.extras()})
+    if found.kind is Kind.SEED or found.request:
+        known = row.route()
+        kind = Kind.SEED if found.kind is Kind.SEED else known.kind
+        request = known.request or found.request
+        row.rank -= 0 if known.request else rank_bonus(found)
+        row.extra = replace(known if row.extra else found, kind=kind, request=request).to_json()
         urls.edited(row)
     if row.pattern and not link.pattern and row.state == SKIPPED:
         row.pattern = None
@@ -87,7 +94,7 @@ def _lower(urls: Urls, row: Row, depth: int) -> bool:
         return False
     row.depth = depth
     if urls.plan.order.by_depth:
-        row.rank = float(depth)
+        row.rank = depth - rank_bonus(row.route())
     if row.reason in (Skip.DEPTH, Skip.MAX_PER_LEVEL):
         urls.place(row)
     urls.edited(row)
@@ -152,9 +159,9 @@ def rejudge(urls: Urls, only: Skip | None = None) -> None:
         rest = f"FROM urls u WHERE id BETWEEN ? AND ? AND state NOT IN ({CLAIMED}, {DONE})"
         rest += f" AND reason = '{only}'" if only else ""
         for row in urls.select(rest, first, first + _REJUDGED_AT_ONCE - 1):
-            extra = row.extras()
+            route = row.route()
             if row.reason not in (*_UNFOLLOWED, Skip.MIDDLEWARE):
-                skip = None if "probe" in extra else urls.plan.judge(row.url, extra, row.reason)
-                awaits_trial = skip == Skip.ASSET != row.reason and "trial" in extra
+                skip = None if route.probe else urls.plan.judge(row.url, route, row.reason)
+                awaits_trial = skip == Skip.ASSET != row.reason and route.trial
                 urls.place(row, None if awaits_trial else skip)
         urls.flush_hosts()

@@ -126,7 +126,7 @@ def save_hosts(db: Database, hosts: list[HostInfo], clock: Clock) -> None:
                 info.name,
                 info.slot,
                 to_json(info.state),
-                None if info.rest_until is None else clock.shared(info.rest_until),
+                None if info.retry_at is None else clock.shared(info.retry_at),
                 None if info.down_since is None else clock.shared(info.down_since),
             )
             for info in hosts

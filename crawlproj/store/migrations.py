@@ -7,7 +7,7 @@ change nothing, so their queries must work on every format.
 import orjson
 
 from crawlproj.store.database import Database
-from crawlproj.store.schema import FORMAT, check_format, to_json
+from crawlproj.store.schema import COOKIES_TABLE, FORMAT, check_format, to_json
 
 _STEPS = {
     1: (
@@ -22,6 +22,9 @@ _STEPS = {
         # What was cut as a trap is judged anew.
         "INSERT INTO families SELECT pattern, min(host), 1, '{}' FROM urls"
         " WHERE pattern IS NOT NULL AND reason = 'trap' GROUP BY pattern",
+        """UPDATE hosts SET state = replace(replace(replace(state,
+        '"witness":', '"first_good":'), '"failures":', '"streak":'), '"rests":', '"backoffs":')""",
+        COOKIES_TABLE,
     ),
 }
 """The statements that lead from each format to the next."""

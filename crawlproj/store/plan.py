@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from crawlproj.frontier.orders import Order
 from crawlproj.frontier.politeness import Politeness
-from crawlproj.model import Extra, Link, Skip
+from crawlproj.model import Link, Route, Skip
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +28,7 @@ class Plan:
     """How many there are at least, once all have joined."""
     patience: float = 600.0
     """How long a crawl with nothing else to do waits for a host."""
-    judge: Callable[[str, Extra, str | None], Skip | None] = lambda url, extra, reason: None
+    judge: Callable[[str, Route, str | None], Skip | None] = lambda url, route, reason: None
     """The verdict on a stored URL, given the reason that it has now."""
     leftovers: Callable[[int], tuple[list[Link], int]] | None = None
     """URLs to add when all else is done: the next ones from a position, and the new position."""

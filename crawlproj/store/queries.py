@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from crawlproj.model import Skip
+from crawlproj.model import Kind, Route, Skip
 from crawlproj.store.clock import job_time
 from crawlproj.store.database import Database
 from crawlproj.store.schema import DONE, JobState, load_job
@@ -153,11 +153,11 @@ def settled_seeds(db: Database) -> list[tuple[str, int, Any, int, int]]:
         f" LEFT JOIN visits v ON v.id = u.id WHERE depth = 0 AND state >= {DONE}"
         " ORDER BY u.id LIMIT 50"
     )
-    return [row[1:] for row in rows if "seed" in orjson.loads(row[0] or "{}")]
+    return [row[1:] for row in rows if Route.from_json(row[0]).kind is Kind.SEED]
 
 
 def good_pages(db: Database, after: int, last: int) -> list[tuple[str, int, str | None]]:
-    """URL, depth and extras of the visits in the span that are good, or once were."""
+    """URL, depth and route of the visits in the span that are good, or once were."""
     return db.run(
         "SELECT url, depth, extra FROM visits v JOIN urls u ON u.id = v.id"
         " WHERE number > ? AND number <= ? AND (status BETWEEN 200 AND 299 OR notes LIKE ?)",
@@ -165,3 +165,12 @@ def good_pages(db: Database, after: int, last: int) -> list[tuple[str, int, str 
         last,
         '%"last":[{"status":2%',
     )
+
+
+def skipped(db: Database, job: JobState) -> Iterator[tuple[str, str]]:
+    """Each URL that was skipped, with the reason."""
+    query = (
+        "SELECT url, reason FROM urls WHERE id > ? AND id <= ? AND reason IS NOT NULL ORDER BY id"
+    )
+    for first in range(0, job.urls, _VISITS_AT_ONCE):
+        yield from db.run(query, first, first + _VISITS_AT_ONCE)

@@ -79,9 +79,9 @@ class JobReader:
                 raise InputError(f"{path / PAGES} is shorter than the crawl left it")
             yield
 
-    def lines(self, name: str = PAGES) -> Iterator[bytes]:
+    def lines(self, name: str = PAGES, start: int = 0) -> Iterator[bytes]:
         length = self.job.lengths.get(name, 0)
-        return committed_lines(self._file(name), length) if length else iter(())
+        return committed_lines(self._file(name), length, start) if length > start else iter(())
 
     def records(self) -> Iterator[dict[str, Any]]:
         return map(orjson.loads, self.lines())

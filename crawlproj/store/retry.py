@@ -57,9 +57,7 @@ def _requeue(urls: Urls) -> Iterator[_Failure]:
         for id_, number, start, length, notes in part:
             row, undo = rows[id_], orjson.loads(notes or "{}").get(UNDO, {})
             # A form is never sent twice, and a URL that today's rules forbid keeps its record.
-            if "method" in row.extras().get("request", ()) or urls.plan.judge(
-                row.url, row.extras(), None
-            ):
+            if row.route().asks("method") or urls.plan.judge(row.url, row.route(), None):
                 continue
             urls.move(row, QUEUED)
             row.attempts = 0

@@ -16,6 +16,10 @@ QUEUED, CLAIMED, DONE, SKIPPED = range(4)
 IS_REDIRECT = "status >= 300 AND length(beside) = 8"
 """Of a visit, whose `beside` is then the key of its target."""
 
+COOKIES_TABLE = """
+CREATE TABLE cookies (key TEXT PRIMARY KEY, number BIGINT NOT NULL UNIQUE, data TEXT NOT NULL);"""
+"""What sites have set. `number` grows with each change, so that workers can ask what is new."""
+
 _STATEMENTS = f"""
 CREATE TABLE job (state TEXT NOT NULL);
 
@@ -72,6 +76,8 @@ CREATE TABLE families (
 );
 CREATE INDEX families_host ON families (host);
 
+{COOKIES_TABLE}
+
 -- Seeds that have redirected.
 CREATE TABLE moves (number SERIAL PRIMARY KEY, seed TEXT NOT NULL, target TEXT NOT NULL);
 
@@ -80,7 +86,9 @@ CREATE TABLE chunks (
     file TEXT NOT NULL, finish BIGINT NOT NULL, data BYTES NOT NULL, PRIMARY KEY (file, finish)
 )
 """
-PROGRESS_TABLES = ("urls", "visits", "contents", "hosts", "robots", "families", "moves", "chunks")
+PROGRESS_TABLES = (
+    "urls", "visits", "contents", "hosts", "robots", "families", "moves", "chunks", "cookies",
+)  # fmt: skip
 
 
 @dataclass(slots=True)
@@ -110,7 +118,10 @@ class JobState:
     """The job's time less the database's wall clock."""
     clock_readings: dict[str, tuple[float, float, float]] = field(default_factory=dict)
     """For each machine, a recent job time, and its uptime just before and just after that."""
-    witness: str | None = None
+    live_origin: str | None = None
+    """The origin that answered last. Asking it shows whether our own network is up."""
+    cookies: int = 0
+    """The highest number in that table."""
     moves: int = 0
     moves_judged: int = 0
     leftovers_added: int = 0
@@ -141,6 +152,8 @@ def create_tables(db: Database) -> None:
 def load_job(db: Database) -> JobState:
     values = orjson.loads(db.run("SELECT state FROM job")[0][0])
     check_format(values["format"], "the store")
+    if "witness" in values:  # Its name in format 1, which commands read without a migration.
+        values["live_origin"] = values.pop("witness")
     return JobState(**values)
 
 

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from crawlproj.model import Batch, Grant, Link, Skip
 from crawlproj.store import queries
-from crawlproj.store.claims import Claim, worth_waiting
+from crawlproj.store.claims import Claim, unpark_hosts, worth_waiting
+from crawlproj.store.cookies import CookieTable
 from crawlproj.store.database import Database, LeaseLost
 from crawlproj.store.families import release_suspects, settle_families
 from crawlproj.store.files import Files
@@ -18,7 +19,7 @@ from crawlproj.store.plan import Plan
 from crawlproj.store.schema import QUEUED, JobState, load_job, save_job
 from crawlproj.store.trials import queue_trials
 from crawlproj.store.urls import Urls, halves
-from crawlproj.store.visits import write_visits
+from crawlproj.store.visits import write_items, write_visits
 
 if TYPE_CHECKING:
     from crawlproj.store.ranking import Ranker
@@ -53,6 +54,7 @@ class Store:
         self._files = Files(folder, db, warc_size)
         self.token = 0
         self._moves = 0
+        self._cookies = CookieTable(db)
         self._copied_at = 0.0
         self._ranker: Ranker | None = None
         if plan.order.reranks:
@@ -92,7 +94,8 @@ class Store:
                     self._wind_up(urls, grant, clock.now)
             if self._moves < job.moves:
                 grant.moves, self._moves = queries.moves(self._db, after=self._moves), job.moves
-            grant.counts, grant.witness = job.counts, job.witness
+            grant.cookies = self._cookies.exchange(job, batch.cookies)
+            grant.counts, grant.live_origin = job.counts, job.live_origin
             grant.workers = max(1, len(job.workers))
         if self._db.holds_records and time.monotonic() > self._copied_at + _COPY_INTERVAL:
             self._copied_at = time.monotonic()
@@ -126,7 +129,7 @@ class Store:
         job, run = urls.job, self._db.run
         leases.report(batch.slots)
         save_hosts(self._db, batch.hosts, clock)
-        job.witness = batch.witness or job.witness
+        job.live_origin = batch.live_origin or job.live_origin
         latest = {file.origin: file for file in batch.robots}.values()
         run(
             "INSERT INTO robots SELECT * FROM ROWS(origin text, fetched_at real, body bytes) r"
@@ -141,14 +144,21 @@ class Store:
         job.moves += len(batch.moves)
 
     def _take_work(self, urls: Urls, batch: Batch) -> None:
-        attempts = {ticket.id: ticket.attempts for ticket in batch.returned}
-        doubted = {ticket.id for ticket in batch.returned if ticket.doubted}
-        for row in urls.where_in("id", attempts):
+        returned = {ticket.id: ticket for ticket in batch.returned}
+        for row in urls.where_in("id", returned):
+            ticket = returned[row.id]
             urls.move(row, QUEUED)
-            if row.attempts != attempts[row.id] or row.id in doubted:
-                row.rank += row.id in doubted
-                row.attempts = attempts[row.id]
+            if row.attempts != ticket.attempts or ticket.demotion:
+                row.rank += ticket.demotion
+                row.attempts = ticket.attempts
                 urls.edited(row)
+        for output in batch.started:
+            # Every run and every worker calls start(), and only the first one's items count.
+            if output.number is None or output.number >= urls.job["started"]:
+                if output.number is not None:
+                    urls.job.counts["started"] = output.number + 1
+                urls.job.count("reached")
+                write_items(urls, self._files, output.items)
         if batch.roots:
             spread_depths(
                 urls, take_offers(urls, [(link, link.step, None) for link in batch.roots])
@@ -177,7 +187,7 @@ class Store:
         grant.more = True
         queued = job["queued"]
         release_suspects(urls)
-        if job["queued"] > queued or queue_trials(urls):
+        if job["queued"] > queued or queue_trials(urls) or unpark_hosts(urls, now):
             return
         if job.moves_judged < job.moves == self._moves:
             # Links to where a seed has moved may have been seen before it did.

@@ -5,13 +5,12 @@ keep a record only if they are HTML. If one is, all the others get a trial too.
 """
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import batched
 
 from crawlproj.frontier.scope import extension_of
 from crawlproj.frontier.traps import pattern_of
 from crawlproj.model import Skip
-from crawlproj.store.schema import to_json
 from crawlproj.store.urls import Urls
 
 _AT_ONCE = 20_000
@@ -38,7 +37,7 @@ def queue_trials(urls: Urls) -> bool:
     ids = sorted(id_ for group in groups for id_ in group.next_trials())
     for part in batched(ids, _AT_ONCE, strict=False):
         for row in urls.where_in("id", part):
-            row.pattern, row.extra = None, to_json({**row.extras(), "trial": True})
+            row.pattern, row.extra = None, replace(row.route(), trial=True).to_json()
             urls.place(row)
             urls.edited(row)
         urls.flush()

@@ -7,12 +7,10 @@ from dataclasses import dataclass
 from math import inf
 from typing import Any
 
-import orjson
-
-from crawlproj.model import Extra, Link, Skip
+from crawlproj.model import Link, Route, Skip
 from crawlproj.store.database import Database
 from crawlproj.store.plan import Plan
-from crawlproj.store.schema import CLAIMED, DONE, QUEUED, SKIPPED, JobState, to_json
+from crawlproj.store.schema import CLAIMED, DONE, QUEUED, SKIPPED, JobState
 from crawlproj.urls import host_of
 
 _COLUMNS = "id key tail host url referer depth rank state reason worker attempts pattern extra"
@@ -28,6 +26,11 @@ halves = struct.Struct("<qq").unpack
 
 def unpack_keys(packed: bytes) -> tuple[int, ...]:
     return struct.unpack(f"<{len(packed) // 8}q", packed)
+
+
+def rank_bonus(route: Route) -> float:
+    """A Request's priority outweighs any depth."""
+    return (route.asks("priority") or 0) * 1e6
 
 
 @dataclass(slots=True, eq=False)
@@ -47,9 +50,8 @@ class Row:
     pattern: str | None
     extra: str | None
 
-    def extras(self) -> Extra:
-        extra: Extra = orjson.loads(self.extra) if self.extra else {}
-        return extra
+    def route(self) -> Route:
+        return Route.from_json(self.extra)
 
 
 @dataclass(slots=True)
@@ -96,13 +98,13 @@ class Urls:
     def add(self, link: Link, depth: int, referer: int | None) -> Row:
         self.job.urls += 1
         rank = self.plan.order.first_rank(depth, seed=referer is None and not depth)
-        if link.extra and "probe" in link.extra:
+        if link.route.probe:
             depth, rank = 0, _FIRST
         key, tail = halves(link.fingerprint)
-        extra = to_json(link.extra) if link.extra else None
+        rank -= rank_bonus(link.route)
         row = Row(
             self.job.urls, key, tail, host_of(link.url), link.url, referer, depth, float(rank),
-            -1, None, None, 0, link.pattern, extra,
+            -1, None, None, 0, link.pattern, link.route.to_json(),
         )  # fmt: skip
         self._new[row.id] = self._loaded[row.id] = row
         self.place(row, link.skip, waits=link.waits)

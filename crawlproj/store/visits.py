@@ -1,5 +1,6 @@
 """Writes finished visits: their records, items, WARC bytes and links, in one transaction."""
 
+from dataclasses import replace
 from typing import Any
 
 import orjson
@@ -18,13 +19,14 @@ def write_visits(urls: Urls, files: Files, outcomes: list[Outcome]) -> None:
     done: list[tuple[Outcome, Row]] = []
     for outcome in outcomes:
         row = rows[outcome.ticket.id]
-        if "probe" in outcome.ticket.extra:
+        if outcome.ticket.route.probe:
             urls.move(row, DONE)  # It is no part of the site, so it leaves no visit.
             continue
         urls.move(row, SKIPPED if outcome.skip else DONE, outcome.skip)
         if not outcome.skip:
             done.append((outcome, row))
-            _forget_form(urls, row)
+            if row.extra:
+                _forget_form(urls, row)
     _mark_duplicates(urls, done)
 
     lines, visits, credits = [], [], []
@@ -50,26 +52,32 @@ def write_visits(urls: Urls, files: Files, outcomes: list[Outcome]) -> None:
             shallower.append(row)
 
     files.append_lines(job, PAGES, lines)
-    items = [item for outcome, _ in done for item in outcome.items]
-    files.append_lines(job, ITEMS, items)
-    job.count("items", len(items))
+    # The errback of a URL that was skipped may have yielded items and requests too.
+    write_items(urls, files, [item for outcome in outcomes for item in outcome.items])
     urls.db.run(
         "INSERT INTO visits SELECT * FROM ROWS(number int, id int, status int, start int,"
         " length int, notes text, credited bytes, uncredited bytes, beside bytes,"
         " error text, fetched_at text) r",
         rows=visits,
     )
-    offers = ((link, row.depth + link.step, row.id) for o, row in done for link in o.links)
+    sources = ((outcome, rows[outcome.ticket.id]) for outcome in outcomes)
+    offers = ((link, row.depth + link.step, row.id) for o, row in sources for link in o.links)
     shallower += take_offers(urls, offers)
     spread_depths(urls, shallower + take_offers(urls, second_tries(urls, done)))
     if not urls.plan.order.by_depth:
         give_credit(urls, credits)
 
 
+def write_items(urls: Urls, files: Files, items: list[bytes]) -> None:
+    files.append_lines(urls.job, ITEMS, items)
+    urls.job.count("items", len(items))
+
+
 def _forget_form(urls: Urls, row: Row) -> None:
     """It is never sent again, and may hold a password."""
-    if row.extra and (method := (extra := row.extras()).get("request", {}).get("method")):
-        row.extra = to_json({**extra, "request": {"method": method}})
+    route = row.route()
+    if method := route.asks("method"):
+        row.extra = replace(route, request={"method": method}).to_json()
         urls.edited(row)
 
 

@@ -30,9 +30,9 @@ class Outage:
         return self._routes.get(asked.path)
 
 
-def wait_for_rest(running, count=1):
+def wait_for_backoff(running, count=1):
     log = running.folder / "crawl.log"
-    wait_until(lambda: log.exists() and log.read_text().count("Resting") >= count)
+    wait_until(lambda: log.exists() and log.read_text().count("Backing off") >= count)
 
 
 def test_passing_failures_are_retried_and_other_statuses_are_not(serve, crawl):
@@ -78,7 +78,7 @@ def test_an_outage_costs_no_pages(serve, crawl, failure, settings):
     site = serve(graph({"/": LEAVES}))
     outage = Outage(site, failure)
     running = crawl.start(site.url, **settings)
-    wait_for_rest(running)
+    wait_for_backoff(running)
     outage.is_over = True
     result = running.finish()
     assert statuses(result) == ALL_WELL
@@ -89,7 +89,7 @@ def test_an_outage_on_the_last_url_does_not_cost_it(serve, crawl):
     site = serve(graph({"/": ["/last"]}))
     outage = Outage(site)
     running = crawl.start(site.url)
-    wait_for_rest(running)
+    wait_for_backoff(running)
     outage.is_over = True
     assert statuses(running.finish()) == {"/": 200, "/last": 200}
 
@@ -99,7 +99,7 @@ def test_a_late_good_answer_during_a_rest_does_not_end_the_run(serve, crawl):
     outage = Outage(site)
     site.routes["/slow"] = Held(page("slow"), lambda: outage.is_over)
     running = crawl.start(site.url)
-    wait_for_rest(running)
+    wait_for_backoff(running)
     outage.is_over = True
     assert statuses(running.finish()) == ALL_WELL | {"/slow": 200}
 
@@ -140,7 +140,7 @@ def test_a_resting_host_holds_up_no_other(serve, crawl):
     down, well = serve(graph({"/": LEAVES})), serve(tree(30), address="127.0.0.2")
     outage = Outage(down)
     log = crawl.cwd / "job" / "crawl.log"
-    well.routes["/"] = Held(well.routes["/"], lambda: "Resting" in log.read_text())
+    well.routes["/"] = Held(well.routes["/"], lambda: "Backing off" in log.read_text())
     running = crawl.start(f"{down.url} {well.url}")
     wait_until(lambda: len(well.paths()) == 30)
     outage.is_over = True
@@ -154,7 +154,7 @@ def test_when_every_host_fails_at_once_even_new_hosts_keep_their_urls(serve, cra
     crawl(site.url, scope="any", CLOSESPIDER_PAGECOUNT=1)
     site.stop()
     running = crawl.start(site.url, scope="any", RETRY_TIMES=0)
-    wait_for_rest(running, 2)
+    wait_for_backoff(running, 2)
     new.start()
     site.start()
     assert [record["status"] for record in running.finish().records] == [200] * 3

@@ -134,7 +134,7 @@ def test_a_sites_errors_are_not_the_proxys(serve, crawl, started):
     result = crawl(site.url, ROTATING_PROXY_LIST=proxy.url, RETRY_TIMES=0)
 
     assert sorted(record["status"] for record in result.records) == [200, *statuses]
-    assert "Resting a proxy" not in (result.folder / "crawl.log").read_text()
+    assert "Backing off from a proxy" not in (result.folder / "crawl.log").read_text()
 
 
 def test_dead_proxies_and_bad_logins_cost_no_page_and_no_retry(serve, crawl, started, dead_port):
@@ -159,7 +159,7 @@ def test_a_rested_proxy_is_tried_again(serve, crawl, started):
         pool = f"{steady.url},127.0.0.1:{port}"
         running = crawl.start(site.url, ROTATING_PROXY_LIST=pool, ROTATING_PROXY_BACKOFF_BASE=0.1)
         log = running.folder / "crawl.log"
-        wait_until(lambda: log.exists() and "Resting a proxy" in log.read_text())
+        wait_until(lambda: log.exists() and "Backing off from a proxy" in log.read_text())
     revived = started(tinyproxy(port=port))
     wait_until(lambda: relayed(revived))
     site.fallback = page("the end")
@@ -190,7 +190,7 @@ def test_a_site_that_is_down_behind_a_proxy_gets_the_blame(serve, crawl, started
     down = f"http://127.0.0.1:{dead_port}/"
     result = crawl(f"{site.url} {down}", proxy=proxy.url, RETRY_TIMES=0)
     assert {r["url"]: r["error"] for r in result.records if r["error"]} == {down: "connect"}
-    assert "Resting a proxy" not in (result.folder / "crawl.log").read_text()
+    assert "Backing off from a proxy" not in (result.folder / "crawl.log").read_text()
 
 
 def test_a_mistake_in_the_proxies_never_means_going_direct(serve, crawl):

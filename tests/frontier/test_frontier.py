@@ -11,6 +11,7 @@ from crawlproj.frontier.frontier import Frontier, Question
 from crawlproj.frontier.politeness import Politeness, Rule
 from crawlproj.frontier.robots_cache import LIFETIME, RobotsCache
 from crawlproj.model import (
+    PLAIN,
     Grant,
     HostInfo,
     HostState,
@@ -33,7 +34,7 @@ def frontier_with(delay=0.0, concurrency=1, connections=64, robots=False):
 
 def ticket(address, rank=0.0):
     host = address.partition("/")[0]
-    return Ticket(next(_ids), f"http://{address}", host, 0, rank, None, None, 0, {})
+    return Ticket(next(_ids), f"http://{address}", host, 0, rank, None, None, 0, PLAIN)
 
 
 def lease(slot, held=True, **more):
@@ -48,7 +49,8 @@ def grant(frontier, *tickets, workers=1, **terms):
             hosts=[HostInfo(name, slot, HostState()) for name, slot in hosts.items()],
             slots=[lease(slot, **terms) for slot in dict.fromkeys(hosts.values())],
             workers=workers,
-        )
+        ),
+        0.0,
     )
 
 
@@ -123,7 +125,7 @@ def test_a_pause_is_reported_even_after_the_lease_has_gone():
     frontier = frontier_with(concurrency=8)
     grant(frontier, ticket("a/1"), shared=True, workers=2)
     start = frontier.next(0)
-    frontier.accept(Grant(slots=[lease("a", held=False)], workers=2))
+    frontier.accept(Grant(slots=[lease("a", held=False)], workers=2), 0.0)
     frontier.pause(start.permit.slot, 60, 0)
     assert [slot.ready_at for slot in frontier.take_batch(0).slots] == [60]
 
@@ -189,7 +191,7 @@ class Invariants(RuleBasedStateMachine):
         self.now, self.held, self.stored = 0.0, set(), {}
         self.not_before = Counter()
         self.permits = []
-        """Each with its Start, or with None for a prerequisite."""
+        """Each with its Attempt, or with None for a prerequisite."""
         self.granted, self.left = [], []
 
     def terms(self, slot):
@@ -200,7 +202,7 @@ class Invariants(RuleBasedStateMachine):
         tickets = [ticket(f"{name}/") for name in names]
         slots = {slot_of(name) for name in names}
         infos = [HostInfo(name, slot_of(name), HostState()) for name in dict.fromkeys(names)]
-        self.frontier.accept(Grant(tickets, infos, [*map(self.terms, sorted(slots))]))
+        self.frontier.accept(Grant(tickets, infos, [*map(self.terms, sorted(slots))]), 0.0)
         self.held |= slots
         self.granted += tickets
         self.wait(0)
@@ -209,7 +211,7 @@ class Invariants(RuleBasedStateMachine):
     def lose_the_lease(self, name):
         if (slot := slot_of(name)) in self.held and not self.delay:
             self.exchange()
-            self.frontier.accept(Grant(slots=[lease(slot, held=False)]))
+            self.frontier.accept(Grant(slots=[lease(slot, held=False)]), 0.0)
             self.held.discard(slot)
 
     @rule(name=hosts)
@@ -280,7 +282,7 @@ class Invariants(RuleBasedStateMachine):
             if not slots:
                 break
             self.held |= set(slots)
-            self.frontier.accept(Grant(slots=[*map(self.terms, slots)]))
+            self.frontier.accept(Grant(slots=[*map(self.terms, slots)]), 0.0)
             self.wait(61)
             while self.permits:
                 self.end(0, pause=0, retry=False)

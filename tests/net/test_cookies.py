@@ -48,7 +48,6 @@ def load(tmp_path):
 def test_a_file_reads_the_same_however_it_was_saved(load, content):
     jar = load(content)
     assert jar.header_for("https://www.example.org/app/x") == "sid=s3cret; empty=; theme=dark blue"
-    assert jar.secrets == {"dark blue", "s3cret", "stale"}
 
 
 def test_a_file_that_is_not_utf8_is_refused_as_such(load):

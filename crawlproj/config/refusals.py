@@ -1,0 +1,84 @@
+"""Scrapy's settings that the crawler cannot honour, and names that are no setting at all."""
+
+from collections.abc import Iterator
+from difflib import get_close_matches
+from typing import Any
+
+from scrapy.settings import BaseSettings, default_settings
+
+from crawlproj import settings as ours
+from crawlproj.config.arguments import ARGUMENTS
+from crawlproj.config.settings import Config
+from crawlproj.errors import InputError
+
+_FOR_SCRAPYS_HANDLER = "it needs one of Scrapy's own DOWNLOAD_HANDLERS"
+REFUSED = {
+    "the job's store is the queue; see -a order": (
+        "SCHEDULER DUPEFILTER_CLASS SCHEDULER_PRIORITY_QUEUE SCHEDULER_DISK_QUEUE"
+        " SCHEDULER_MEMORY_QUEUE SCHEDULER_START_DISK_QUEUE SCHEDULER_START_MEMORY_QUEUE"
+        " DEPTH_PRIORITY"
+    ),
+    "politeness and the commit rest on the crawler's own": "DOWNLOADER ITEM_PROCESSOR",
+    "use POLITENESS_KEY=ip": "CONCURRENT_REQUESTS_PER_IP",
+    "301, 302, 303, 307 and 308 are followed": "REDIRECT_HTTP_CODES",
+    "a redirect or retry keeps its priority": "REDIRECT_PRIORITY_ADJUST RETRY_PRIORITY_ADJUST",
+    "robots.txt is read as RFC 9309 says": "ROBOTSTXT_PARSER",
+    "`status` counts the pages at each depth": "DEPTH_STATS_VERBOSE",
+    "up to 5 layers are undone": "COMPRESSION_MAX_ENCODINGS",
+    "responses in hand are bounded by CONCURRENT_REQUESTS": (
+        "RESPONSE_MAX_ACTIVE_SIZE SCRAPER_SLOT_MAX_ACTIVE_SIZE RESPONSE_ROUGH_SIZE"
+    ),
+    "a proxy is blamed only for its own faults, which use no retry": (
+        "ROTATING_PROXY_PAGE_RETRY_TIMES ROTATING_PROXY_CLOSE_SPIDER ROTATING_PROXY_BAN_POLICY"
+    ),
+    _FOR_SCRAPYS_HANDLER: (
+        "CONCURRENT_CONNECTIONS_PER_HANDLER CONNECTION_KEEPALIVE_TIMEOUT DNS_TIMEOUT"
+        " DNSCACHE_ENABLED DNSCACHE_SIZE TWISTED_DNS_RESOLVER DOWNLOAD_BIND_ADDRESS"
+        " DOWNLOAD_FAIL_ON_DATALOSS DOWNLOAD_TLS_MAX_VERSION DOWNLOAD_TLS_MIN_VERSION"
+        " DOWNLOADER_CLIENT_TLS_CIPHERS DOWNLOADER_CLIENTCONTEXTFACTORY UPLOAD_TIMEOUT"
+    ),
+}
+"""For each reason, the settings that are refused unless they have Scrapy's default value."""
+_AS_WE_DO = ("Fifo", "DownloaderAwarePriorityQueue")
+"""Scrapy's recipes for a breadth-first or a broad crawl ask for what the frontier does anyway."""
+
+
+def own_handlers(settings: BaseSettings) -> set[str]:
+    """The schemes that our own download handler serves."""
+    handlers = settings.getwithbase("DOWNLOAD_HANDLERS")
+    return {str(scheme) for scheme, path in handlers.items() if path == ours.HTTP_HANDLER}
+
+
+def check_settings(settings: BaseSettings, config: Config) -> None:
+    uses_own_handler = own_handlers(settings) == {"http", "https"}
+    for reason, names in REFUSED.items():
+        for name in names.split() if reason != _FOR_SCRAPYS_HANDLER or uses_own_handler else ():
+            if not _is_usual(name, settings):
+                raise InputError(f"the setting {name} cannot be honoured: {reason}.")
+    reactor = settings["TWISTED_REACTOR"] or ""
+    if settings.getbool("TWISTED_REACTOR_ENABLED") and "asyncio" not in reactor.lower():
+        raise InputError("TWISTED_REACTOR must be the asyncio reactor, as it is by default.")
+    if config.proxies and "playwright" in str(settings.getdict("DOWNLOAD_HANDLERS")).lower():
+        raise InputError("scrapy-playwright would go direct. Give it its own proxy option.")
+
+
+def _is_usual(name: str, settings: BaseSettings) -> bool:
+    value: Any = settings.get(name)
+    default = vars(default_settings).get(name)
+    usual = ours.COMPONENTS.get(name, default)
+    if not settings.getpriority(name) or str(value).lower() == str(usual).lower():
+        return True
+    if name == "DEPTH_PRIORITY":
+        return settings.getfloat(name) >= 0
+    return any(word in str(value) for word in _AS_WE_DO) or not (value or usual)
+
+
+def setting_warnings(settings: BaseSettings) -> Iterator[str]:
+    known = {name for name in (*dir(default_settings), *dir(ours)) if name.isupper()}
+    for name in map(str, settings):
+        if not settings.getpriority(name) or name in known:
+            continue
+        if name.lower() in ARGUMENTS:
+            yield f"There is no setting {name}. Did you mean -a {name.lower()}=?"
+        elif near := get_close_matches(name.upper(), known, 1, 0.85):
+            yield f"There is no setting {name}. Did you mean {near[0]}?"

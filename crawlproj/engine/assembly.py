@@ -1,0 +1,186 @@
+"""Checks a crawl's arguments and settings, and builds its objects from them."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from scrapy import Spider
+from scrapy.crawler import Crawler
+from scrapy.linkextractors import IGNORED_EXTENSIONS
+
+from crawlproj.config.arguments import Arguments, parse_arguments
+from crawlproj.config.refusals import check_settings
+from crawlproj.config.secrets import Secrets
+from crawlproj.config.seeds import Seeds
+from crawlproj.config.settings import Config, read_config
+from crawlproj.console import Console
+from crawlproj.engine.network import EngineNetwork
+from crawlproj.engine.parts import Parts
+from crawlproj.engine.profile import Profile, profile_of
+from crawlproj.errors import InputError
+from crawlproj.frontier.allowed_domains import AllowedDomains
+from crawlproj.frontier.frontier import Frontier
+from crawlproj.frontier.orders import ORDERS
+from crawlproj.frontier.robots_cache import RobotsCache
+from crawlproj.frontier.scope import LinkFilter, Scope
+from crawlproj.model import Link, Skip
+from crawlproj.net.addresses import AddressGuard
+from crawlproj.net.client import Client
+from crawlproj.net.credentials import Credentials
+from crawlproj.net.sessions import CookieJars
+from crawlproj.store.plan import Limits, Plan
+from crawlproj.urls import host_of, name_of
+from crawlproj.worker.control import Control
+from crawlproj.worker.job import OpenJob
+from crawlproj.worker.loop import Worker
+from crawlproj.worker.outcomes import Outcomes
+from crawlproj.worker.previous import PreviousCrawl
+from crawlproj.worker.processes import SupervisorLine
+from crawlproj.worker.reading import Reader
+from crawlproj.worker.redirects import Redirects
+from crawlproj.worker.seeding import Seeding
+from crawlproj.worker.session import LeaseSession
+
+ASSET_EXTENSIONS = frozenset(
+    {*IGNORED_EXTENSIONS, "gz", "tgz", "zst", "jar", "whl", "epub", "avif", "mjs", "wasm"}
+    | {"woff", "woff2", "ttf", "otf", "eot", "mkv", "flac"}
+)
+
+
+def assemble(crawler: Crawler, spider: Spider) -> tuple[Parts, OpenJob]:
+    """Raises InputError for any mistake. Nothing is written until the job is opened."""
+    settings, profile = crawler.settings, profile_of(spider)
+    arguments = parse_arguments(profile.arguments, profile.declared)
+    config = read_config(settings, arguments)
+    check_settings(settings, config)
+    secrets = Secrets()
+    console = Console(live=not settings.getbool("LOG_ENABLED"))
+    control = Control(console, secrets, SupervisorLine.of_this_process())
+
+    guard, credentials = AddressGuard(config.allow_private), Credentials(arguments.headers)
+    jars = CookieJars(arguments.cookies)
+    link_filter = LinkFilter(
+        scope=_scope(spider, profile, arguments),
+        allow=arguments.allow,
+        deny=arguments.deny,
+        # A spider's own link extractors have their own lists.
+        skipped_extensions=ASSET_EXTENSIONS if profile.pick_links and not arguments.assets else (),
+        max_length=config.url_length,
+    )
+    seeds = Seeds([*arguments.seed, *profile.start_urls], arguments.seeds)
+    seeding = Seeding(seeds, link_filter.scope, guard, credentials, sitemaps=arguments.sitemap)
+    if not seeding.count and not profile.has_own_start:
+        raise InputError("Give a URL to start from: -a seed=https://example.org/")
+    if arguments.login:
+        guard.add_seed(name_of(host_of(arguments.login)))
+    logged_in = bool(credentials or arguments.cookies or arguments.login)
+    seeding.filter = link_filter = replace(link_filter, logged_in=logged_in)
+    secrets.add([*seeding.secrets, *credentials.secrets, *jars.secrets, settings["HTTPAUTH_PASS"]])
+    secrets.add(arguments.login_fields.values())
+    secrets.add_headers(config.headers)
+    secrets.add_passwords([*config.proxies, arguments.store or ""])
+
+    previous = _previous_crawl(arguments, settings["JOBDIR"], profile)
+    obey_nofollow = config.obey_robots and profile.is_site_spider
+    reader = Reader(arguments, config.robots_agent, previous, obey_nofollow=obey_nofollow)
+    if arguments.render != "never":
+        from crawlproj.browser.browser import check_installed
+
+        check_installed()
+    plan = _plan(arguments, config, seeding, previous)
+    job = OpenJob(spider.name, arguments, config, plan, seeding, control)
+    client = Client(guard=guard, verify_certificates=config.verify_certificates)
+    network = EngineNetwork(crawler, client, uses_proxy=config.uses_proxy)
+
+    def new_session(nudge: Callable[[], None]) -> LeaseSession:
+        frontier = Frontier(
+            config.politeness,
+            RobotsCache(config.robots_agent),
+            obey_robots=config.obey_robots,
+            needs_request=previous.needs_request if previous and arguments.max_age else None,
+        )
+        has_secrets = logged_in or bool(secrets)
+        return LeaseSession(
+            frontier, network, plan, seeding, control, has_secrets=has_secrets, nudge=nudge
+        )
+
+    outcomes = Outcomes(
+        link_filter,
+        Redirects(seeding, limit=config.redirects, sitemaps=arguments.sitemap, say=control.say),
+        pick_links=profile.pick_links,
+        links_insist=not profile.is_site_spider,
+        traps=arguments.traps,
+    )
+    parts = Parts(
+        profile=profile,
+        arguments=arguments,
+        config=config,
+        secrets=secrets,
+        control=control,
+        link_filter=link_filter,
+        credentials=credentials,
+        jars=jars,
+        client=client,
+        previous=previous,
+        reader=reader,
+        outcomes=outcomes,
+        worker=Worker(new_session, job.open_store, jars, control, config.patience),
+    )
+    return parts, job
+
+
+def _scope(spider: Spider, profile: Profile, arguments: Arguments) -> Scope:
+    domains = getattr(spider, "allowed_domains", None)
+    if not domains:
+        return Scope(arguments.scope)
+    if isinstance(domains, str):
+        raise InputError("allowed_domains must be a list of domains, not one string.")
+    return AllowedDomains(arguments.scope if "scope" in profile.arguments else "any", domains)
+
+
+def _previous_crawl(
+    arguments: Arguments, jobdir: str | None, profile: Profile
+) -> PreviousCrawl | None:
+    if arguments.since is None:
+        return None
+    if jobdir and Path(jobdir).resolve() == arguments.since.resolve():
+        raise InputError("-a since must name an earlier job folder, not this crawl's JOBDIR.")
+    return PreviousCrawl(
+        arguments.since,
+        max_age=arguments.max_age,
+        extraction=arguments.extraction(),
+        needs_bodies=arguments.warc or profile.runs_own_code,
+    )
+
+
+def _plan(
+    arguments: Arguments, config: Config, seeding: Seeding, previous: PreviousCrawl | None
+) -> Plan:
+    return Plan(
+        order=ORDERS[arguments.order],
+        politeness=config.politeness,
+        limits=Limits(
+            depth=config.depth_limit,
+            pages=config.page_limit,
+            per_host=arguments.max_per_host,
+            per_level=arguments.max_per_level,
+        ),
+        traps=arguments.traps,
+        workers=arguments.workers,
+        patience=config.patience,
+        judge=seeding.judge_stored,
+        leftovers=partial(_leftovers, previous, seeding, arguments.scope) if previous else None,
+    )
+
+
+def _leftovers(
+    previous: PreviousCrawl, seeding: Seeding, scope: str, position: int
+) -> tuple[list[Link], int]:
+    links, position = previous.leftovers(position)
+    # What a sitemap seed listed, or a page loaded, is still in reach of the same crawl.
+    doubt = None if previous.area == (seeding.identity(), scope) else Skip.SCOPE
+    judged = [
+        replace(link, skip=seeding.judge_stored(link.url, link.route, doubt)) for link in links
+    ]
+    return judged, position

@@ -1,1 +1,0 @@
-"""One run of a crawl: what ties the frontier, the store and the network to Scrapy."""

@@ -1,0 +1,1 @@
+"""One process's share of a crawl: its loop, its records and its summary. It knows no Scrapy."""

@@ -1,0 +1,256 @@
+"""Makes a URL's record, and finds its links, from the response or the failure."""
+
+import asyncio
+import logging
+import time
+from functools import lru_cache
+from typing import Any
+
+import frostwork
+from xxhash import xxh3_128_hexdigest
+
+from crawlproj.config.arguments import Arguments
+from crawlproj.content.assets import page_assets, sheet_assets
+from crawlproj.content.charset import decode, python_codec
+from crawlproj.content.document import Document
+from crawlproj.content.media import Kind as MediaKind
+from crawlproj.content.media import media_type
+from crawlproj.content.page import Page, directives, read_page
+from crawlproj.content.scripts import needs_scripts
+from crawlproj.content.sitemap import read_sitemap
+from crawlproj.errors import Error, FetchError
+from crawlproj.items import RECORD_KEYS, PageRecord, timestamp
+from crawlproj.model import Kind
+from crawlproj.urls import LinkResolver, resolve
+from crawlproj.worker.download import Download, Fetched
+from crawlproj.worker.previous import PreviousCrawl
+from crawlproj.worker.results import Reading
+
+logger = logging.getLogger(__name__)
+
+_LARGE = 500_000
+"""Bytes from which a page's content is extracted in a thread, so that downloads go on."""
+
+
+class Reader:
+    """Turns a download into a Reading."""
+
+    def __init__(
+        self, options: Arguments, agent: str, previous: PreviousCrawl | None, *, obey_nofollow: bool
+    ) -> None:
+        self._options, self._previous, self._obey_nofollow = options, previous, obey_nofollow
+        self._agent = agent.partition("/")[0].lower()
+        self._resolver = LinkResolver()
+        self._extractor = self._fields = None
+        if options.extract in ("text", "markdown"):
+            from crawlproj.content.extraction import Extractor
+
+            form: Any = options.extract
+            self._extractor = Extractor(format=form, content=options.content, drop=options.drop)
+        if options.fields:
+            from crawlproj.content.fields import Fields
+
+            self._fields = Fields(options.fields)
+        self.field_names = self._fields.names if self._fields else []
+        self.blank = dict.fromkeys((*RECORD_KEYS, *self.field_names)) | {"rendered": False}
+
+    def wants(self, url: str) -> bool:
+        return self._options.match is None or bool(self._options.match.search(url))
+
+    def _record(self, download: Download, status: int | None) -> PageRecord:
+        record = PageRecord(self.blank)
+        record["url"], record["status"] = download.attempt.url, status
+        ticket = download.attempt.ticket
+        record["referer"], record["depth"] = ticket.referer, ticket.depth
+        record["fetched_at"] = timestamp(int(download.fetched_at or time.time()))
+        record["elapsed"] = download.elapsed and round(download.elapsed, 4)
+        return record
+
+    def failure(self, download: Download, error: Error, status: int | None) -> Reading:
+        record = self._record(download, status)
+        record["error"] = error.value
+        reading = Reading(record)
+        if self._previous:
+            self._previous.remember(download.previous, reading)
+        return reading
+
+    async def read(self, download: Download, response: Fetched) -> Reading:
+        if download.unchanged:
+            return self._reuse(download, response)
+        record = self._record(download, response.status)
+        reading = Reading(record)
+        record["content_type"] = media_type(response.header(b"Content-Type"))[0] or None
+        record["location"] = download.location
+        record["size"] = None if download.body_skipped else len(response.body)
+        if response.status in (401, 403):
+            reading.tallies.append("denied")
+        if not record["location"]:
+            await self._read_body(download, response, reading)
+        if rendering := download.rendering:
+            record["rendered"] = True
+            record["size"], record["encoding"] = rendering.size, _label(rendering.encoding)
+        if self._previous:
+            self._previous.remember(download.previous, reading)
+            if change := self._previous.change(download.previous, reading):
+                record["change"] = change
+                reading.tallies.append(f"change:{change}")
+        return reading
+
+    async def _read_body(self, download: Download, response: Fetched, reading: Reading) -> None:
+        record, notes, body = reading.record, reading.notes, response.body
+        is_page = 200 <= response.status < 300
+        robots = response.values(b"X-Robots-Tag")
+        base, text = download.attempt.url, None
+        if response.media is not MediaKind.BINARY:
+            encoding = record["encoding"] = _label(response.encoding)
+            text = _Text(body, encoding)
+        if is_page and download.may_be_sitemap:
+            # Whatever its type: scripts often send a sitemap as text/html.
+            self._read_sitemap(download, body, reading)
+        if text and response.media is MediaKind.HTML and not reading.listed:
+            base = self._read_html(download, text, reading, robots, is_page)
+        elif text and is_page and self._options.assets and record["content_type"] == "text/css":
+            reading.embeds = self._resolver.resolve_all(sheet_assets(text()), base)
+        if not is_page:
+            return
+        said = directives(robots, self._agent) if robots else ()
+        record["noindex"] = "noindex" in said
+        _allow_links(reading, nofollow=self._obey_nofollow and "nofollow" in said)
+        for note, name in (("etag", b"Etag"), ("modified", b"Last-Modified")):
+            if value := response.header(name):
+                notes[note] = value
+        if self.wants(download.attempt.url):
+            reading.tallies += ["matched"] if self._options.match else []
+            if (
+                text
+                and not reading.listed
+                and download.attempt.ticket.route.kind is not Kind.EMBEDDED
+            ):
+                await self._extract(download, text, base, reading)
+        if not download.body_skipped:
+            notes["body"] = record["content_hash"] = xxh3_128_hexdigest(body)
+            if record["content"] and self._options.extract != "html":
+                record["content_hash"] = xxh3_128_hexdigest(record["content"].encode())
+
+    def _read_html(
+        self, download: Download, text: _Text, reading: Reading, robots: list[str], is_page: bool
+    ) -> str:
+        """Returns the page's base URL."""
+        record, resolve_all = reading.record, self._resolver.resolve_all
+        html = text.body if text.encoding == "utf-8" else text().encode()
+        try:
+            page = read_page(html, self._agent)
+        except FetchError as error:
+            logger.info("Cannot read %s: %s", download.attempt.url, error)
+            page, download.error = Page(), error.kind
+        codec = "utf-8" if text.encoding.startswith("utf-") else python_codec(text.encoding)
+        base = page.base_url(download.attempt.url, codec)
+        record["title"], record["description"] = page.title, page.description
+        record["lang"] = page.lang
+        record["canonical"] = page.canonical and resolve(page.canonical, base, codec)
+        navigations = download.rendering.navigations if download.rendering else ()
+        record["links"] = resolve_all([*page.links, *navigations], base, codec)
+        robots += page.robots
+        reading.html = text
+        if page.uncredited:
+            reading.uncredited = resolve_all(page.uncredited, base, codec)
+        if is_page and self._options.assets:
+            reading.embeds = resolve_all(page_assets(html), base, codec)
+        # Only for a hint, so pages that plainly have something to show are spared the check.
+        if is_page and not download.rendering and len(page.links) < 16 and needs_scripts(html):
+            reading.tallies.append("scripted")
+        return base
+
+    def _read_sitemap(self, download: Download, body: bytes, reading: Reading) -> None:
+        may_be_list = (
+            download.attempt.ticket.route.kind is Kind.SITEMAP
+            or reading.record["content_type"] != "text/html"
+        )
+        sitemap = read_sitemap(body, allow_text=may_be_list)
+        if sitemap:
+            reading.listed = reading.notes["listed"] = True
+            reading.record["links"] = self._resolver.resolve_all(
+                sitemap.pages, download.attempt.url
+            )
+            reading.sitemaps = self._resolver.resolve_all(sitemap.sitemaps, download.attempt.url)
+
+    async def _extract(self, download: Download, text: _Text, base: str, reading: Reading) -> None:
+        if self._options.extract == "none" and not self._fields:
+            return
+        try:
+            if reading.html is None:
+                found = {"content": None if self._options.extract == "none" else text()}
+            elif len(text.body) < _LARGE:
+                found = self._content(text(), base)
+            else:
+                found = await asyncio.to_thread(self._content, text(), base)
+        except FetchError as error:
+            logger.info("No content from %s: %s", download.attempt.url, error)
+            download.error = error.kind
+            return
+        reading.record.update(found)
+        if self._fields:
+            reading.notes["fields"] = self.field_names
+
+    def _content(self, html: str, base: str) -> dict[str, Any]:
+        found: dict[str, Any] = self._fields.extract(html) if self._fields else {}
+        if self._extractor:
+            found["content"] = self._extractor.extract(Document(html, base))
+        elif self._options.extract == "html":
+            found["content"] = html
+        return found
+
+    def _reuse(self, download: Download, response: Fetched) -> Reading:
+        assert download.previous
+        record = PageRecord(download.previous.record)
+        fresh = self._record(download, None)
+        asked = ("fetched_at", "elapsed") if download.elapsed is not None else ()
+        record.update({key: fresh[key] for key in ("url", "referer", "depth", *asked)})
+        record.update(change="same", warc=None, duplicate_of=None)
+        notes = download.previous.notes
+        reading = Reading(record, notes=notes, tallies=["change:same"])
+        if not record["location"]:
+            reading.uncredited, reading.embeds = (
+                notes.get("uncredited", []),
+                notes.get("embeds", []),
+            )
+            said = directives(response.values(b"X-Robots-Tag"), self._agent)
+            record["noindex"] = record["noindex"] or "noindex" in said
+            _allow_links(reading, nofollow=self._obey_nofollow and "nofollow" in {*notes, *said})
+            reading.tallies += (
+                ["matched"] if self._options.match and self.wants(download.attempt.url) else []
+            )
+        return reading
+
+
+def _allow_links(reading: Reading, *, nofollow: bool) -> None:
+    """Say which of the record's links may be followed, and note that for a later crawl."""
+    links, notes = reading.record["links"] or [], reading.notes
+    if nofollow:
+        reading.forbidden, notes["nofollow"] = links, True
+    else:
+        reading.links = links
+    if reading.uncredited:
+        notes["uncredited"] = reading.uncredited
+    if reading.embeds:
+        notes["embeds"] = reading.embeds
+
+
+class _Text:
+    """A body's text, decoded when first asked for."""
+
+    __slots__ = ("_text", "body", "encoding")
+
+    def __init__(self, body: bytes, encoding: str) -> None:
+        self.body, self.encoding = body, encoding
+        self._text: str | None = None
+
+    def __call__(self) -> str:
+        if self._text is None:
+            self._text = decode(self.body, self.encoding)
+        return self._text
+
+
+@lru_cache(maxsize=64)
+def _label(codec: str) -> str:
+    return (frostwork.resolve_label(codec) or "utf-8").lower()

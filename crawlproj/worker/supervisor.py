@@ -1,0 +1,111 @@
+"""With `workers=N`: the first process starts the others, speaks for them, and restarts them.
+
+Each is the same command run again, joined to the first by a socket. They share work only
+through the store.
+"""
+
+import asyncio
+import signal
+import socket
+import time
+from contextlib import suppress
+from pathlib import Path
+from types import FrameType
+
+import orjson
+
+from crawlproj.errors import CrawlFailed, InputError
+from crawlproj.store.leases import LEASE_SECONDS
+from crawlproj.worker import processes
+from crawlproj.worker.control import Control
+from crawlproj.worker.invocation import Invocation
+from crawlproj.worker.processes import Process
+
+_POLL = 0.02
+_CRASHES_IN_A_ROW = 5
+_STEADY_SECONDS = 2.0
+
+
+class Supervisor:
+    """Keeps `size` other workers running."""
+
+    def __init__(self, size: int, invocation: Invocation, control: Control) -> None:
+        self._control, self._command = control, invocation.for_worker()
+        if size and not self._command[0]:
+            raise InputError("-a workers needs the command line: scrapy crawl or runspider.")
+        # Started at once, so that they load while the supervisor opens the job.
+        self._workers = {
+            number: processes.start(number, *self._command) for number in range(1, size + 1)
+        }
+        self._tasks: list[asyncio.Task[None]] = []
+        self._stopping = False
+
+    def start(self, folder: Path) -> None:
+        self._tasks = [asyncio.create_task(self._supervise(n, folder)) for n in self._workers]
+        if self._workers:
+            signal.signal(signal.SIGTSTP, self._suspend)
+
+    def _suspend(self, number: int, frame: FrameType | None) -> None:
+        """Ctrl-Z, like Ctrl-C, reaches only the supervisor."""
+        self._signal(signal.SIGSTOP)
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+        signal.signal(number, self._suspend)
+        self._signal(signal.SIGCONT)
+
+    def _signal(self, number: int) -> None:
+        for process in self._workers.values():
+            process.signal(number)
+
+    async def _supervise(self, number: int, folder: Path) -> None:
+        crashes = 0
+        while True:
+            started = time.monotonic()
+            process = self._workers[number]
+            listener = asyncio.create_task(self._listen(process.line, folder))
+            await self._wait(process)
+            await listener
+            if process.code == 0 or self._stopping or self._control.is_stopping:
+                return
+            # One that is killed from outside may well work next time.
+            is_hopeless = process.code != -signal.SIGKILL
+            is_quick = time.monotonic() - started < _STEADY_SECONDS
+            crashes = crashes + 1 if is_hopeless and is_quick else 0
+            if crashes >= _CRASHES_IN_A_ROW:
+                self._control.fail(CrawlFailed(f"worker {number} keeps crashing"))
+                return
+            self._control.say(f"Worker {number} has died, and is started again.")
+            self._workers[number] = processes.start(number, *self._command)
+
+    async def _wait(self, process: Process) -> None:
+        """Kills a worker that stays frozen, as it may hold SQLite's write lock."""
+        moved_at = time.monotonic()
+        while process.code is None:
+            await asyncio.sleep(_POLL)
+            process.poll()
+            if not process.is_frozen:
+                moved_at = time.monotonic()
+            elif self._stopping or time.monotonic() > moved_at + LEASE_SECONDS:
+                process.signal(signal.SIGKILL)
+
+    async def _listen(self, line: socket.socket, folder: Path) -> None:
+        reader, writer = await asyncio.open_unix_connection(sock=line)
+        writer.write(orjson.dumps(str(folder), option=orjson.OPT_APPEND_NEWLINE))
+        with suppress(OSError, ValueError):
+            async for message in reader:
+                kind, text = orjson.loads(message)
+                if kind == "say":
+                    self._control.say(text)
+                elif kind == "fail":
+                    self._control.fail(CrawlFailed(text))
+                else:
+                    self._control.stop(text)
+        writer.close()
+
+    def stop(self) -> None:
+        if not self._stopping:
+            self._stopping = True
+            self._signal(signal.SIGTERM)
+
+    async def join(self) -> None:
+        await asyncio.gather(*self._tasks)
