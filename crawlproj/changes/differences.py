@@ -14,6 +14,8 @@ import orjson
 from crawlproj.changes.compare import Change, Edit
 from crawlproj.changes.pages import PageChange
 
+URLS_SHOWN = 10
+"""Of the pages that share an edit. JSON has them all."""
 KINDS = (Change.CHANGED, Change.NEW, Change.GONE)
 
 

@@ -28,11 +28,11 @@ from xxhash import xxh3_64_hexdigest
 
 from crawlproj.config.arguments import suggestion
 from crawlproj.errors import InputError, OutputError
+from crawlproj.exporters.rows import TableExporter
+from crawlproj.exporters.spreadsheet import SpreadsheetExporter
+from crawlproj.exporters.xml_feed import XmlExporter
 from crawlproj.exports.feed_file import FileFeedStorage
 from crawlproj.exports.feed_ledger import FeedLedger, Section
-from crawlproj.exports.rows import TableExporter
-from crawlproj.exports.spreadsheet import SpreadsheetExporter
-from crawlproj.exports.xml_feed import XmlExporter
 from crawlproj.items import PageRecord
 from crawlproj.store.files import ITEMS, PAGES
 from crawlproj.store.folder import LOG, JobFolder

@@ -10,11 +10,11 @@ import orjson
 
 from crawlproj.console import counted
 from crawlproj.errors import InputError
-from crawlproj.exports.parquet import ParquetItemExporter
-from crawlproj.exports.rows import TableExporter
-from crawlproj.exports.spreadsheet import SpreadsheetExporter
+from crawlproj.exporters.parquet import ParquetItemExporter
+from crawlproj.exporters.rows import TableExporter
+from crawlproj.exporters.spreadsheet import SpreadsheetExporter
+from crawlproj.exporters.xlsx import XlsxItemExporter
 from crawlproj.exports.task import Exported, ExportTask
-from crawlproj.exports.xlsx import XlsxItemExporter
 from crawlproj.items import RECORD_KEYS
 from crawlproj.store.files import ITEMS, PAGES
 

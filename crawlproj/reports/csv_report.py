@@ -2,7 +2,7 @@
 
 from typing import IO
 
-from crawlproj.exports.spreadsheet import SpreadsheetExporter
+from crawlproj.exporters.spreadsheet import SpreadsheetExporter
 from crawlproj.reports.audit import Audit
 
 _COLUMNS = ("check", "severity", "url", "line", "text", "target", "detail", "new", "fix")

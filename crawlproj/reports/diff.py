@@ -7,7 +7,7 @@ from typing import Any
 
 from crawlproj.changes.compare import Change, Edit
 from crawlproj.changes.copies import Copies
-from crawlproj.changes.differences import KINDS, Differences, write_changes
+from crawlproj.changes.differences import KINDS, URLS_SHOWN, Differences, write_changes
 from crawlproj.changes.pages import Comparison, PageChange
 from crawlproj.changes.series import compared_with
 from crawlproj.config.arguments import user_path
@@ -15,9 +15,6 @@ from crawlproj.console import Console, counted
 from crawlproj.reports.destination import replacing
 from crawlproj.reports.jobs import explaining_damage
 from crawlproj.reports.output import path_name, print_json, print_lines
-
-URLS_SHOWN = 10
-"""Of the pages that share an edit. JSON has them all."""
 
 
 def show_diff(

@@ -8,9 +8,8 @@ from typing import IO
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 
 from crawlproj.changes.compare import Change
-from crawlproj.changes.differences import KINDS, Differences
+from crawlproj.changes.differences import KINDS, URLS_SHOWN, Differences
 from crawlproj.console import printable
-from crawlproj.reports.diff import URLS_SHOWN
 
 OPENING = b"<!doctype html><!-- crawlproj diff -->"
 

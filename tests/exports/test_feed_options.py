@@ -16,10 +16,10 @@ from scrapy.crawler import Crawler
 from scrapy.statscollectors import MemoryStatsCollector
 
 from crawlproj.errors import InputError, OutputError
+from crawlproj.exporters.spreadsheet import SpreadsheetExporter
+from crawlproj.exporters.xml_feed import XmlExporter
 from crawlproj.exports import feed_file
 from crawlproj.exports.feeds import Feeds
-from crawlproj.exports.spreadsheet import SpreadsheetExporter
-from crawlproj.exports.xml_feed import XmlExporter
 from crawlproj.store.folder import JobFolder
 from tests.crawling import read_lines
 

@@ -6,7 +6,7 @@ from typing import IO, Any
 
 from scrapy.exporters import CsvItemExporter
 
-from crawlproj.exports.rows import HeldRows, cell_text, column_names
+from crawlproj.exporters.rows import HeldRows, cell_text, column_names
 
 _SIGN = r"[=+\-@＝＋－＠]"
 _FORMULA = re.compile(rf"\s*{_SIGN}|[\t\r]")

@@ -5,7 +5,7 @@ from enum import Enum, auto
 from itertools import accumulate, batched, chain
 from typing import TYPE_CHECKING, Any
 
-from crawlproj.exports.rows import TableExporter, cell_text, is_text_list
+from crawlproj.exporters.rows import TableExporter, cell_text, is_text_list
 
 if TYPE_CHECKING:
     from arro3.core import Array

@@ -5,7 +5,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from crawlproj.console import counted
-from crawlproj.exports.rows import TableExporter, cell_text, scratch_folder
+from crawlproj.exporters.rows import TableExporter, cell_text, scratch_folder
 
 MOST_ROWS, MOST_COLUMNS = 1_048_576, 16_384
 LONGEST_CELL = 32_767

@@ -1,0 +1,1 @@
+"""Scrapy item exporters: rows as CSV, XML, a workbook or Parquet."""
