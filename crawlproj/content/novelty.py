@@ -15,8 +15,7 @@ import pcre2
 from crawlproj.frontier.traps import A_LITTLE, PLENTY
 from crawlproj.urls import path_of
 
-_FEW_LINES = 20
-_LARGEST_JUDGED = 1_000_000
+_FEW_LINES, _SENTENCE, _LARGEST_JUDGED = 10, 8, 1_000_000
 # What is hidden (group 1), or the start of a line. PCRE2 is faster at this than `re`.
 _BREAKS = pcre2.compile(
     r"<(?:(!--.*?(?:-->|\z)|(script|style|select)\b.*?(?:</\2|\z))|(?=/?(?:p|div|li|tr|h[1-6]|br"
@@ -84,8 +83,7 @@ class Novelty:
 
     def __init__(self, capacity: int = 100_000) -> None:
         self._capacity = capacity
-        self._recent: set[int] = set()
-        self._older: set[int] = set()
+        self._recent, self._older = set[int](), set[int]()
 
     def unseen(self, kind: str, texts: Iterable[str]) -> set[str]:
         """From now on they count as seen."""
@@ -117,14 +115,15 @@ class Novelty:
             noise[place] -= (has_words := is_new(words))
             if has_words and noise[place] < 0:
                 fresh = self.unseen(f"{host} word", set(words) - echoes)
-                new_words += len(fresh)
+                is_sentence = len(set(words) - echoes) >= _SENTENCE and not is_filtered
+                new_words += _SENTENCE if is_sentence else len(fresh)
                 parts += [_part(place, words)] if fresh or not is_filtered else []
             is_count = is_filtered and place.endswith(" a")
             if not is_count and is_new(figures, [] if is_filtered else words):
                 noise[f"{place} #"] -= 1
                 parts += [_part(f"{place} #", figures)] if noise[f"{place} #"] < 0 else []
             if len(parts) > _FEW_LINES:
-                return PLENTY if new_words > 1 else A_LITTLE, []
+                return PLENTY, []
         # Small figures soon repeat one by one, but seldom all together.
         if not (parts or is_filtered or "page" in noise) and is_new(figures := lines.all_figures()):
             parts = [_part("page", figures)]

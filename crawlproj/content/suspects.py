@@ -5,18 +5,17 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
-from crawlproj.content.novelty import Lines, Novelty, url_tokens
+from crawlproj.content.novelty import Lines, Novelty, Part, url_tokens
 from crawlproj.frontier.sampling import Sampling
 from crawlproj.frontier.seen import SeenCache
 from crawlproj.frontier.traps import A_LITTLE, PLENTY, SESSIONS, made_up, pattern_of
 from crawlproj.model import Evidence, Link, Outcome, Probe, Ticket, probe_link
-from crawlproj.urls import host_of, origin_of, path_of
+from crawlproj.urls import path_of
 
 _FREE_LINKS = 30
 """So many of a host's suspects do not wait, so that a few dull pages change no order."""
-_LINKS_PER_REPEAT = 2000
-_MOST_LINKS = 300
-_MOST_REMEMBERED = 50_000
+_LINKS_PER_REPEAT, _THIN_PAGES_PER_REPEAT = 2000, 5
+_MOST_LINKS, _MOST_REMEMBERED = 200, 50_000
 _PAGING = re.compile(r"(?<=[?&])(?:p|pg|page\w*|start|offset)=\d+")
 _LONG_TOKEN = re.compile(r"(?<=[=/(])(?:(?=[a-zA-Z-]*\d)[\w-]{5,}|[a-zA-Z]{16,})(?![^/&;)?])")
 
@@ -28,85 +27,92 @@ class Suspects:
 
     def __init__(self, seen: SeenCache) -> None:
         self._seen, self._novelty, self._sampling = seen, Novelty(), Sampling()
-        self._suspects: Counter[str] = Counter()
-        self._growth: Counter[str] = Counter()
-        """For each host, about how many URLs it has gained since a page was asked for twice."""
+        # For each host: its suspects, its new URLs, and its thin pages since those reached a limit.
+        self._suspects, self._growth, self._thin = Counter[str](), Counter[str](), Counter[str]()
         self._sessions: dict[int, str] = {}
         """For a link without its session id, the id that it first came with."""
 
     def judge(self, outcome: Outcome, offered: list[Link], on_page: list[str], html: Html) -> None:
         """Marks the suspects among the links just `offered`, and gives `outcome` its evidence."""
-        ticket, url = outcome.ticket, outcome.ticket.url
+        url, host, family = outcome.ticket.url, outcome.ticket.host, outcome.ticket.pattern
         links = [link for link in offered if not link.skip]
-        family = ticket.pattern
         if not (links or family):
             return
         if len(self._growth) + len(self._sessions) > _MOST_REMEMBERED:
-            self._suspects, self._growth, self._sessions = Counter(), Counter(), {}
+            for memory in (self._suspects, self._growth, self._thin, self._sessions):
+                memory.clear()
         new = [link.url for link in links if not self._seen.is_suspect(link.url)]
-        has_session = self._mark_sessions(url, links, on_page)
+        has_session = bool(links) and self._mark_sessions(outcome.ticket, links, on_page)
         # Near the seed, pages of another kind are what an index lists, and no sign of a trap.
-        is_deep = bool(family) or ticket.depth > 3
+        is_deep = bool(family) or outcome.ticket.depth > 3
         if new and (is_deep or pattern_of(url) == pattern_of(new[-1])):
-            self._growth[ticket.host] += len(new) + 3
-        is_due = self._growth[ticket.host] > _LINKS_PER_REPEAT
-        if not (family or has_session or is_due or self._sampling.picks(ticket.host)):
+            self._growth[host] += len(new) + 3
+        is_due = bool(new) and self._growth[host] > _LINKS_PER_REPEAT
+        if not (family or has_session or is_due or self._sampling.picks(host)):
             return
-        own, near = url_tokens([url]), pattern_of(url, 1)
-        kin = [link for link in on_page if pattern_of(link, 1) == near][:_MOST_LINKS]
-        chosen = url_tokens([_PAGING.sub("", url)])
-        choices = {link: url_tokens([_PAGING.sub("", link)]) for link in kin}
-        filters = {link for link, other in choices.items() if other > chosen or other < chosen}
-        is_filtered = len(filters) >= 5
+        folder = pattern_of(url, 1)
+        kin = [link for link in on_page[:_MOST_LINKS] if pattern_of(link, 1) == folder]
+        filters = _filter_links(url, kin)
         news = outcome.notes.get("news", PLENTY)  # A page that has not changed has no body.
         if html:
+            echoes = url_tokens([url, *(link.url for link in links[:_MOST_LINKS])])
             # A page that leads nowhere cannot feed a trap, so even its own name is news.
-            echoes = own | url_tokens(link.url for link in links[:_MOST_LINKS])
             echoes = echoes if new else set(filter(str.isdigit, echoes))
-            lines = Lines(html(), ticket.noise)
-            news, parts = self._novelty.news(ticket.host, lines, echoes, is_filtered=is_filtered)
-            if is_due and self._growth.pop(ticket.host) and parts:
-                outcome.links.append(probe_link(Probe(url=url, parts=parts), f"{ticket.id}"))
-        is_real = news > A_LITTLE
-        self._sampling.judged(ticket.host, is_real=is_real)
+            lines = Lines(html(), outcome.ticket.noise)
+            news, parts = self._novelty.news(host, lines, echoes, is_filtered=bool(filters))
+            if is_due:
+                self._look_for_noise(outcome, parts)
+        self._sampling.judged(host, is_real=bool(news or not new))
         evidence = outcome.evidence = Evidence(news)
-        links = [link for link in links if not link.pattern]
-        if not is_real:
+        if is_dull := news <= A_LITTLE:
             outcome.notes["news"] = news
-        if is_filtered and "?" in url:
+        if filters and "?" in url:
             # The items that a filter turns up are no suspects, and no reason to try more filters.
-            kin_links = filters if is_real or not choices.keys() >= set(new) else choices
             evidence.news = min(news, A_LITTLE)
-            self._mark(ticket, [link for link in links if link.url in kin_links], near, waits=True)
-        elif not is_real:
-            pattern, feeds_itself = _family_for(url, new, family, 1 if is_filtered else 2)
-            self._mark(ticket, links, pattern, waits=feeds_itself or is_deep)
-        if new and family and not is_real and SESSIONS not in family:
-            onward = next((link for link in new if pattern_of(link, 1) == near), new[0])
+            doubted = set(kin) if is_dull and set(new) <= set(kin) else filters
+            self._mark(host, [link for link in links if link.url in doubted], folder, waits=True)
+        elif is_dull:
+            own = folder if filters else pattern_of(url)
+            alike = [link for link in new if pattern_of(link, 1 if filters else 2) == own]
+            if 2 * sum(link.count("/") == url.count("/") for link in alike) <= len(new):
+                # Links to other kinds stay in the page's family, so made-up folders gain nothing.
+                own = family or (folder if alike or is_deep else pattern_of(url, 0))
+            self._mark(host, links, own, waits=bool(alike) or is_deep)
+        if new and family and is_dull:
+            onward = [link for link in new if pattern_of(link, 1) == folder] or new[:1]
             evidence.probe = Probe(url=made_up(url, onward), family=family, links=len(on_page))
             evidence.has_new_names = bool(self._novelty.unseen(family, url_tokens([url])))
 
-    def _mark(self, ticket: Ticket, links: list[Link], pattern: str, *, waits: bool) -> None:
-        self._suspects[ticket.host] += len(links) * waits
-        for link in links:
-            link.pattern, link.waits = pattern, waits and self._suspects[ticket.host] > _FREE_LINKS
+    def _look_for_noise(self, outcome: Outcome, parts: list[Part]) -> None:
+        """If page after page has only a few new lines, one is asked for a second time."""
+        ticket, host = outcome.ticket, outcome.ticket.host
+        self._thin[host] += 1
+        is_thin = parts and "method" not in ticket.extra.get("request", ())
+        if is_thin and self._thin[host] < _THIN_PAGES_PER_REPEAT:
+            return
+        del self._growth[host], self._thin[host]
+        if is_thin:
+            outcome.links.append(probe_link(Probe(url=ticket.url, parts=parts), str(ticket.id)))
+
+    def _mark(self, host: str, links: list[Link], pattern: str, *, waits: bool) -> None:
+        self._suspects[host] += len(links) * waits
+        for link in (link for link in links if not link.pattern):
+            link.pattern, link.waits = pattern, waits and self._suspects[host] > _FREE_LINKS
             if link.waits:
                 self._seen.suspect(link.url)
 
-    def _mark_sessions(self, url: str, links: list[Link], on_page: list[str]) -> bool:
+    def _mark_sessions(self, ticket: Ticket, links: list[Link], on_page: list[str]) -> bool:
         """A new session's id is in most of a page's links to its site, and not in its own URL."""
-        origin = origin_of(url)
-        for token in _LONG_TOKEN.findall(path_of(links[-1].url)) if links else ():
-            stamped = [link for link in links if token in link.url and token not in url]
-            if 3 * len(stamped) < 2 * sum(link.startswith(origin) for link in on_page):
-                continue
-            for link in stamped:
-                key = hash(link.url.replace(token, ""))
-                if self._sessions.get(key, token) != token:
-                    link.pattern, link.waits = host_of(url) + SESSIONS, True
-                elif len(stamped) > 1:
-                    self._sessions[key] = token
-            return bool(stamped)
+        for token in _LONG_TOKEN.findall(path_of(links[-1].url)):
+            stamped = [link for link in links if token in link.url and token not in ticket.url]
+            if stamped and 1.5 * len(stamped) >= sum(ticket.host in url for url in on_page):
+                for link in stamped:
+                    key = hash(link.url.replace(token, ""))
+                    if self._sessions.get(key, token) != token:
+                        link.pattern, link.waits = ticket.host + SESSIONS, True
+                    elif len(stamped) > 1:
+                        self._sessions[key] = token
+                return True
         return False
 
     def read_probe(self, ticket: Ticket, record: dict[str, Any], html: Html) -> Evidence:
@@ -120,17 +126,11 @@ class Suspects:
         if "parts" in probe:
             return Evidence(noise=Lines(html(), ticket.noise).changed(probe["parts"]))
         is_alike = probe["links"] <= len(links) <= 2 * probe["links"]
-        return Evidence(is_endless=is_alike and bool(self._seen.news(links, 1 << 50)))
+        return Evidence(is_endless=is_alike and not all(map(self._seen.has, links)))
 
 
-def _family_for(url: str, new: list[str], inherited: str | None, folders: int) -> tuple[str, bool]:
-    """The family for a page's suspects, and whether the page leads to more of its own kind.
-
-    Suspects stay in their page's family, so that a trap gains nothing by making up folders.
-    """
-    own = pattern_of(url, folders)
-    kin = [link for link in new if pattern_of(link, folders) == own]
-    siblings = sum(link.count("/") == url.count("/") for link in kin)
-    if 2 * siblings > len(new):
-        return own, True
-    return inherited or pattern_of(url, 1 if kin else 0), bool(kin)
+def _filter_links(url: str, links: list[str]) -> set[str]:
+    """If the page is a filtered list, its links that add a choice to its URL or take one away."""
+    own, *others = (url_tokens([_PAGING.sub("", each)]) for each in (url, *links))
+    found = {link for link, other in zip(links, others, strict=True) if other > own or other < own}
+    return found if len(found) >= 5 else set()

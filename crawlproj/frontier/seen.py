@@ -46,6 +46,9 @@ class SeenCache:
         self._depths[url] += _SUSPECT
         self._suspects.add(url)
 
+    def has(self, url: str) -> bool:
+        return url in self._depths
+
     def is_suspect(self, url: str) -> bool:
         return url in self._suspects
 

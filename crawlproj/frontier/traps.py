@@ -22,10 +22,7 @@ _CREDIT, _SESSION_CREDIT, _MOST_CREDIT = 500, 8, 2000
 _MOST_EXTENDED, _MOST_EXTENDED_FOR_COMBINATIONS = 100_000, 2000
 _VARIABLE = re.compile(r"[^/]*\d[^/]*|[^/]{24,}")
 _TOKEN = re.compile(r"\d{1,18}|[A-Za-z]+")
-_YEAR_OF_DATE = re.compile(
-    r"(?:(?<!\d)(?=\d{4}(?:[-/_.]W?\d\d?\b|[01]\d[0-3]\d\b))|(?<=\d[-/.]\d\d[-/.])|(?<=year=))"
-    r"(?:19|20)\d\d"
-)
+_YEAR = re.compile(r"(?<!\d)(?:1[5-9]|2[0-4])\d\d(?=(?:[01]\d(?:[0-3]\d)?)?(?!\d))")
 
 
 def pattern_of(url: str, folders: int = 2) -> str:
@@ -38,17 +35,19 @@ def pattern_of(url: str, folders: int = 2) -> str:
     return f"{host}/{shape[: shape.index('*') + 1]}"
 
 
-def made_up(url: str, next_url: str) -> str:
-    """A URL far along the way from `url` to `next_url`, which a finite site does not have."""
-    path, kept = path_of(url), set(_TOKEN.findall(path_of(next_url)))
-    tokens = list(_TOKEN.finditer(path))
-    if found := _YEAR_OF_DATE.search(path):
-        other = "2096"  # A leap year, so that any day exists in it.
-    elif tokens:
-        found = ([token for token in tokens if token[0] not in kept] or tokens)[-1]
-        other = str(2 * int(found[0]) + 100_000) if found[0].isdigit() else f"{found[0]}qz"
-    else:
+def made_up(url: str, onward: list[str]) -> str:
+    """A URL far along the way from `url` to its `onward` links, which a finite site has not."""
+    path = path_of(url)
+    if not (tokens := list(_TOKEN.finditer(path))):
         return f"{url}qz"
+    kept = set(_TOKEN.findall(path)).intersection(*(_TOKEN.findall(path_of(u)) for u in onward))
+    varying = [token for token in tokens if token[0] not in kept]
+    found = (varying or tokens)[-1]
+    other = str(2 * int(found[0]) + 100_000) if found[0].isdigit() else f"{found[0]}qz"
+    # A number that looks like a year may be a serial number, if it is the only one that varies.
+    numbers = [token.span() for token in varying if token[0].isdigit()]
+    if (year := _YEAR.search(path)) and numbers != [year.span()]:
+        found, other = year, "2096"  # A leap year, so that any day exists in it.
     return origin_of(url) + path[: found.start()] + other + path[found.end() :]
 
 
@@ -86,10 +85,11 @@ class Family:
 
     def end_round(self) -> None:
         most = _MOST_EXTENDED if self.has_new_names else _MOST_EXTENDED_FOR_COMBINATIONS
-        if 2 * self.found < self.fetched:
-            self._start_round(_CREDIT)
+        most = 0 if SESSIONS in self.pattern else most
+        if 2 * self.found < self.fetched or not self.probe:
+            self._start_round(self.first_credit)
         else:
-            self.state = "probing" if self.probe and self.extended < most else "cut"
+            self.state = "probing" if self.extended < most else "cut"
 
     def learn_answer(self, *, is_endless: bool) -> None:
         """Each extension doubles the last, so a long series costs the site few made-up requests."""

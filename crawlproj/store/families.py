@@ -33,11 +33,10 @@ def settle_families(urls: Urls, outcomes: Iterable[Outcome]) -> None:
         families[pattern].found += count if families[pattern].fetched else 0
     urls.suspects.clear()
     for pattern, evidence, is_answer in told:
-        family = families[pattern]
         if is_answer:
-            family.learn_answer(is_endless=evidence.is_endless)
+            families[pattern].learn_answer(is_endless=evidence.is_endless)
         else:
-            family.learn(evidence)
+            families[pattern].learn(evidence)
     _save(urls, families.values(), waiting=True)
 
 
@@ -51,9 +50,9 @@ def release_suspects(urls: Urls, hosts: Iterable[str] | None = None) -> None:
         f" (SELECT 1 FROM urls WHERE {_IN_FAMILY} f.pattern AND state IN ({QUEUED}, {CLAIMED}))"
     )
     families = _load(urls, rest, [(host,) for host in ([""] if hosts is None else hosts)])
-    busy = {pattern for pattern, family in families.items() if _release(urls, family)}
-    _save(urls, (families[pattern] for pattern in busy), waiting=True)
-    _save(urls, (families[pattern] for pattern in families.keys() - busy), waiting=False)
+    idle = [family for family in families.values() if not _release(urls, family)]
+    _save(urls, families.values(), waiting=True)
+    _save(urls, idle, waiting=False)
 
 
 def _release(urls: Urls, family: Family) -> bool:
@@ -76,12 +75,12 @@ def _release(urls: Urls, family: Family) -> bool:
             family.learn_answer(is_endless=False)
         else:
             urls.add(link, 0, None)
-    if family.state == "open":
-        rows = list(dict.fromkeys(nearest + deepest))[: int(family.credit)]
-        family.credit, family.fetched = family.credit - len(rows), family.fetched + len(rows)
-        for row in rows:
-            urls.move(row, QUEUED)
-    return family.state == "open"
+    if family.state != "open":
+        return False
+    for row in list(dict.fromkeys(nearest + deepest))[: int(family.credit)]:
+        family.credit, family.fetched = family.credit - 1, family.fetched + 1
+        urls.move(row, QUEUED)
+    return True
 
 
 def _rows(urls: Urls, pattern: str, reason: Skip, direction: str, most: int) -> list[Row]:

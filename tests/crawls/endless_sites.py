@@ -102,6 +102,7 @@ def calendars():
         "months": months("/calendar?year={}&month={}"),
         "months with week numbers": months("/calendar/{}-{:02}", week_numbers=True),
         "months with day links": months("/calendar/{}/{}/", day_links=True),
+        "months by short names": months("/cal.php?y={}&m={}"),
         "weeks by offset": weeks,
         "timestamps": timestamps,
         **{f"days in {language}": days(language) for language in ("en", "de", "pl", "ja")},

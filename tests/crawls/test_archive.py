@@ -104,7 +104,8 @@ def test_assets_are_fetched_only_on_request_and_add_no_depth(serve, crawl):
     common = {"scope": "path", "DEPTH_LIMIT": 1}
 
     plain = crawl(f"{site.url}docs/", JOBDIR="plain", **common)
-    assert sorted(site.paths()) == sorted(pages)
+    assert plain.by_path.keys() == pages.keys()
+    assert not [path for path in site.paths() if path.startswith("/static/")]
     assert plain.skipped[f"{site.url}docs/paper.pdf"] == "asset"
     assert not (plain.folder / "warc").exists()
 
