@@ -14,7 +14,19 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks import actions, delay, exports, parallel, peers, render, revisit, scale, speed
+from benchmarks import (
+    actions,
+    cms,
+    delay,
+    exports,
+    parallel,
+    peers,
+    render,
+    revisit,
+    scale,
+    speed,
+    traps,
+)
 from benchmarks.bench import Bench
 from benchmarks.measure import Failed, Unavailable
 from tests.needs import ROOT
@@ -24,6 +36,7 @@ BENCHMARKS = {
     for benchmark in (
         *(speed.jdk, speed.stock, speed.options, speed.order_speed, speed.recrawl),
         delay.polite,
+        *(traps.finite_sites, traps.traps, cms.mediawiki, cms.wordpress),
         *(parallel.workers, parallel.postgres, parallel.latency, parallel.postgres_opic),
         *(scale.million, scale.million_scored, scale.ten_million),
         render.render,

@@ -50,7 +50,7 @@ def _measure(bench, software):
     table, faults = Table(software.__name__, *_COLUMNS), 0
     runs = {
         "default": {},
-        "a kill, two workers": {"is_killed": True, "workers": 2},
+        "a login, a kill, two workers": {"is_killed": True, "workers": 2},
     }
     for name, arguments in runs.items():
         with software(bench.size(200, 12), private="login" in name) as site:
@@ -65,10 +65,10 @@ def _measure(bench, software):
 
 
 def mediawiki(bench):
-    """A real wiki: plain, with a kill and two workers, and behind a login."""
+    """A real wiki: open, and behind a login with a kill and two workers."""
     _measure(bench, MediaWiki)
 
 
 def wordpress(bench):
-    """A real blog, in the same three ways."""
+    """A real blog, in the same two ways."""
     _measure(bench, WordPress)

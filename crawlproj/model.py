@@ -40,7 +40,7 @@ class Skip(StrEnum):
     SUSPECT = "suspect"
 
 
-class Probe(TypedDict, total=False):
+class TrapTest(TypedDict, total=False):
     """A request that tests for a trap, and gets no record."""
 
     url: str
@@ -85,7 +85,7 @@ class Route:
     """One of them is this very page, which has a row already."""
     check: Sequence[str] = ()
     """It starts a cookie check, which has these URLs."""
-    probe: Probe | None = None
+    trap_test: TrapTest | None = None
     trial: bool = False
     """It is named like a file, and gets a record only if it turns out to be a page."""
     again: bool = False
@@ -144,17 +144,17 @@ class Link:
     """It is a suspect, to be fetched when its host has nothing else."""
 
 
-def probe_link(probe: Probe, unique: str) -> Link:
-    url = probe["url"]
-    return Link(url, fingerprint(url, f"probe {unique}"), step=0, route=Route(probe=probe))
+def link_for_test(test: TrapTest, unique: str) -> Link:
+    url = test["url"]
+    return Link(url, fingerprint(url, f"test {unique}"), step=0, route=Route(trap_test=test))
 
 
 @dataclass(slots=True)
 class Evidence:
-    """What a page or a probe says about traps."""
+    """What a page, or the answer to a TrapTest, says about traps."""
 
     news: float = 0
-    probe: Probe | None = None
+    test: TrapTest | None = None
     """A made-up URL of the page's kind, if the page has led to more suspects."""
     has_new_names: bool = False
     is_endless: bool = False
@@ -186,7 +186,7 @@ class Ticket:
         if self.route.trial:
             is_page = record["links"] is not None and record["status"] < 300
             return bool(is_page or record["location"])
-        return self.route.kind is not Kind.SITEMAP and not self.route.probe
+        return self.route.kind is not Kind.SITEMAP and not self.route.trap_test
 
 
 @dataclass(slots=True)

@@ -1,4 +1,4 @@
-"""A worker's part in ending traps: it says which links are suspects, and reads probes."""
+"""A worker's part in ending traps: it says which links are suspects, and reads tests."""
 
 import re
 from collections import Counter
@@ -9,7 +9,7 @@ from crawlproj.content.novelty import Lines, Novelty, Part, url_tokens
 from crawlproj.frontier.sampling import Sampling
 from crawlproj.frontier.seen import SeenCache
 from crawlproj.frontier.traps import A_LITTLE, PLENTY, SESSIONS, made_up, pattern_of
-from crawlproj.model import Evidence, Link, Outcome, Probe, Ticket, probe_link
+from crawlproj.model import Evidence, Link, Outcome, Ticket, TrapTest, link_for_test
 from crawlproj.urls import path_of
 
 _FREE_LINKS = 30
@@ -80,19 +80,21 @@ class Suspects:
             self._mark(host, links, own, waits=bool(alike) or is_deep)
         if new and family and is_dull:
             onward = [link for link in new if pattern_of(link, 1) == folder] or new[:1]
-            evidence.probe = Probe(url=made_up(url, onward), family=family, links=len(on_page))
+            evidence.test = TrapTest(url=made_up(url, onward), family=family, links=len(on_page))
             evidence.has_new_names = bool(self._novelty.unseen(family, url_tokens([url])))
 
     def _look_for_noise(self, outcome: Outcome, parts: list[Part]) -> None:
         """If page after page has only a few new lines, one is asked for a second time."""
         ticket, host = outcome.ticket, outcome.ticket.host
         self._thin[host] += 1
-        is_thin = parts and "method" not in ticket.extra.get("request", ())
+        is_thin = parts and not ticket.route.asks("method")
         if is_thin and self._thin[host] < _THIN_PAGES_PER_REPEAT:
             return
         del self._growth[host], self._thin[host]
         if is_thin:
-            outcome.links.append(probe_link(Probe(url=ticket.url, parts=parts), str(ticket.id)))
+            outcome.links.append(
+                link_for_test(TrapTest(url=ticket.url, parts=parts), str(ticket.id))
+            )
 
     def _mark(self, host: str, links: list[Link], pattern: str, *, waits: bool) -> None:
         self._suspects[host] += len(links) * waits
@@ -115,17 +117,17 @@ class Suspects:
                 return True
         return False
 
-    def read_probe(self, ticket: Ticket, record: dict[str, Any], html: Html) -> Evidence:
+    def read_test(self, ticket: Ticket, record: dict[str, Any], html: Html) -> Evidence:
         """Only a page that is like the real ones, and leads on, shows that a family has no end."""
-        probe, links, url = ticket.route.probe or {}, record["links"] or [], ticket.url
+        test, links, url = ticket.route.trap_test or {}, record["links"] or [], ticket.url
         if target := record["location"]:
             leads_on = pattern_of(target) == pattern_of(url) and len(target) >= len(url)
             return Evidence(is_endless=leads_on)
         if html is None or not 200 <= record["status"] < 300:
             return Evidence()
-        if "parts" in probe:
-            return Evidence(noise=Lines(html(), ticket.noise).changed(probe["parts"]))
-        is_alike = probe["links"] <= len(links) <= 2 * probe["links"]
+        if "parts" in test:
+            return Evidence(noise=Lines(html(), ticket.noise).changed(test["parts"]))
+        is_alike = test["links"] <= len(links) <= 2 * test["links"]
         return Evidence(is_endless=is_alike and not all(map(self._seen.has, links)))
 
 

@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from crawlproj.model import Evidence, Probe
+from crawlproj.model import Evidence, TrapTest
 from crawlproj.urls import origin_of, path_of
 
 SESSIONS = "/* under a new session id"
@@ -64,9 +64,9 @@ class Family:
     """Some URL of this round had a word or number that no earlier one had."""
     extended: float = 0
     """The credit that it was given because the site refused a made-up URL."""
-    probe: Probe | None = None
+    test: TrapTest | None = None
     """The made-up URL to ask for when the round ends."""
-    state: Literal["open", "probing", "cut"] = "open"
+    state: Literal["open", "testing", "cut"] = "open"
 
     @property
     def first_credit(self) -> float:
@@ -79,17 +79,17 @@ class Family:
         least = self.first_credit if evidence.news > A_LITTLE else 0
         self.credit = max(self.credit, min(max(self.credit, least) + evidence.news, _MOST_CREDIT))
         self.has_new_names |= evidence.has_new_names
-        self.probe = evidence.probe or self.probe
+        self.test = evidence.test or self.test
         if self.state == "cut" and self.credit >= 1:
             self.state = "open"
 
     def end_round(self) -> None:
         most = _MOST_EXTENDED if self.has_new_names else _MOST_EXTENDED_FOR_COMBINATIONS
         most = 0 if SESSIONS in self.pattern else most
-        if 2 * self.found < self.fetched or not self.probe:
+        if 2 * self.found < self.fetched or not self.test:
             self._start_round(self.first_credit)
         else:
-            self.state = "probing" if self.extended < most else "cut"
+            self.state = "testing" if self.extended < most else "cut"
 
     def learn_answer(self, *, is_endless: bool) -> None:
         """Each extension doubles the last, so a long series costs the site few made-up requests."""

@@ -199,7 +199,7 @@ class Claim:
 
 def _is_no_page(row: Row) -> bool:
     route = row.route()
-    return route.kind is Kind.SITEMAP or bool(route.probe)
+    return route.kind is Kind.SITEMAP or bool(route.trap_test)
 
 
 def worth_waiting(urls: Urls, now: float) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import orjson
 
 from crawlproj.frontier.traps import Family
-from crawlproj.model import PLAIN, Evidence, Outcome, Skip, probe_link
+from crawlproj.model import PLAIN, Evidence, Outcome, Skip, link_for_test
 from crawlproj.store.schema import CLAIMED, DONE, QUEUED, SKIPPED, to_json
 from crawlproj.store.urls import Row, Urls
 
@@ -19,11 +19,11 @@ def settle_families(urls: Urls, outcomes: Iterable[Outcome]) -> None:
     told = []
     for outcome in outcomes:
         ticket, evidence = outcome.ticket, outcome.evidence or Evidence(news=bool(outcome.skip))
-        probe = ticket.route.probe
+        test = ticket.route.trap_test
         if evidence.noise:
             _learn_noise(urls, ticket.host, evidence.noise)
-        elif pattern := probe.get("family") if probe else ticket.pattern:
-            told.append((pattern, evidence, bool(probe)))
+        elif pattern := test.get("family") if test else ticket.pattern:
+            told.append((pattern, evidence, bool(test)))
     families = {name: Family(name) for name in {*urls.suspects, *(name for name, *_ in told)}}
     for family in families.values():
         family.forget_news()
@@ -69,8 +69,8 @@ def _release(urls: Urls, family: Family) -> bool:
         family.end_round()
     if family.state == "cut":
         _relabel(urls, family.pattern, Skip.SUSPECT, Skip.TRAP)
-    elif is_due and family.probe and family.state == "probing":
-        link = probe_link(family.probe, f"{urls.job.urls}")
+    elif is_due and family.test and family.state == "testing":
+        link = link_for_test(family.test, f"{urls.job.urls}")
         if urls.plan.judge(link.url, PLAIN, None):  # The user's rules forbid asking.
             family.learn_answer(is_endless=False)
         else:

@@ -161,7 +161,7 @@ def rejudge(urls: Urls, only: Skip | None = None) -> None:
         for row in urls.select(rest, first, first + _REJUDGED_AT_ONCE - 1):
             route = row.route()
             if row.reason not in (*_UNFOLLOWED, Skip.MIDDLEWARE):
-                skip = None if route.probe else urls.plan.judge(row.url, route, row.reason)
+                skip = None if route.trap_test else urls.plan.judge(row.url, route, row.reason)
                 awaits_trial = skip == Skip.ASSET != row.reason and route.trial
                 urls.place(row, None if awaits_trial else skip)
         urls.flush_hosts()

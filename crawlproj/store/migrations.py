@@ -4,12 +4,46 @@ A crawl migrates its store when it opens it, in one transaction. The commands th
 change nothing, so their queries must work on every format.
 """
 
+from collections.abc import Callable
+from itertools import batched
+
 import orjson
 
+from crawlproj.model import Route, fingerprint_of
 from crawlproj.store.database import Database
 from crawlproj.store.schema import COOKIES_TABLE, FORMAT, check_format, to_json
+from crawlproj.store.urls import halves, pack_keys, unpack_keys
 
-_STEPS = {
+
+def _fingerprint_session_ids(db: Database) -> None:
+    """Format 1 left a long `sid` out of a URL's fingerprint, so its pages would come again."""
+    keys = {}
+    for id_, url, key, extra in db.run(
+        "SELECT id, url, key, extra FROM urls WHERE lower(url) LIKE ?", "%?%s%id=%"
+    ):
+        route = Route.from_json(extra)
+        new_key, tail = halves(fingerprint_of(url, route))
+        if new_key != key and not (route.again or route.asks("method")):
+            db.run("UPDATE urls SET key = ?, tail = ? WHERE id = ?", new_key, tail, id_)
+            keys[key] = new_key
+    visits = db.run("SELECT count(*) FROM visits")[0][0] if keys else 0
+    for numbers in batched(range(1, visits + 1), 1000, strict=False):
+        query = (
+            "SELECT number, credited, uncredited, beside FROM visits WHERE number BETWEEN ? AND ?"
+        )
+        rows = [
+            (number, *(pack_keys([keys.get(k, k) for k in unpack_keys(each)]) for each in packed))
+            for number, *packed in db.run(query, numbers[0], numbers[-1])
+        ]
+        db.run(
+            "UPDATE visits SET credited = r.credited, uncredited = r.uncredited, beside = r.beside"
+            " FROM ROWS(number int, credited bytes, uncredited bytes, beside bytes) r"
+            " WHERE visits.number = r.number",
+            rows=rows,
+        )
+
+
+_STEPS: dict[int, tuple[str | Callable[[Database], None], ...]] = {
     1: (
         "ALTER TABLE gates RENAME TO slots",
         "ALTER TABLE hosts RENAME COLUMN gate TO slot",
@@ -25,9 +59,10 @@ _STEPS = {
         """UPDATE hosts SET state = replace(replace(replace(state,
         '"witness":', '"first_good":'), '"failures":', '"streak":'), '"rests":', '"backoffs":')""",
         COOKIES_TABLE,
+        _fingerprint_session_ids,
     ),
 }
-"""The statements that lead from each format to the next."""
+"""The statements and functions that lead from each format to the next."""
 
 
 def migrate(db: Database) -> None:
@@ -35,6 +70,9 @@ def migrate(db: Database) -> None:
     job = orjson.loads(db.run("SELECT state FROM job")[0][0])
     check_format(job["format"], "the store")
     for number in range(job["format"], FORMAT):
-        for statement in _STEPS[number]:
-            db.run(statement)
+        for step in _STEPS[number]:
+            if isinstance(step, str):
+                db.run(step)
+            else:
+                step(db)
         db.run("UPDATE job SET state = ?", to_json(job | {"format": number + 1}))

@@ -24,6 +24,10 @@ _FIRST = -1e18
 halves = struct.Struct("<qq").unpack
 
 
+def pack_keys(keys: Sequence[int]) -> bytes:
+    return struct.pack(f"<{len(keys)}q", *keys)
+
+
 def unpack_keys(packed: bytes) -> tuple[int, ...]:
     return struct.unpack(f"<{len(packed) // 8}q", packed)
 
@@ -98,7 +102,7 @@ class Urls:
     def add(self, link: Link, depth: int, referer: int | None) -> Row:
         self.job.urls += 1
         rank = self.plan.order.first_rank(depth, seed=referer is None and not depth)
-        if link.route.probe:
+        if link.route.trap_test:
             depth, rank = 0, _FIRST
         key, tail = halves(link.fingerprint)
         rank -= rank_bonus(link.route)

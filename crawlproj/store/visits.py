@@ -19,7 +19,7 @@ def write_visits(urls: Urls, files: Files, outcomes: list[Outcome]) -> None:
     done: list[tuple[Outcome, Row]] = []
     for outcome in outcomes:
         row = rows[outcome.ticket.id]
-        if outcome.ticket.route.probe:
+        if outcome.ticket.route.trap_test:
             urls.move(row, DONE)  # It is no part of the site, so it leaves no visit.
             continue
         urls.move(row, SKIPPED if outcome.skip else DONE, outcome.skip)

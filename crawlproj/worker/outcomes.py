@@ -66,8 +66,8 @@ class Outcomes:
 
     def of(self, download: Download, reading: Reading, scraped: Scraped) -> Outcome:
         ticket, record = download.attempt.ticket, reading.record
-        if ticket.route.probe:
-            evidence = download.session.suspects.read_probe(ticket, record, reading.html)
+        if ticket.route.trap_test:
+            evidence = download.session.suspects.read_test(ticket, record, reading.html)
             return Outcome(ticket, evidence=evidence)
         if ticket.route.trial and not ticket.gets_record(record):
             return Outcome(ticket, skip=Skip.ASSET)

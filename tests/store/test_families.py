@@ -31,8 +31,8 @@ class Reader(Worker):
         links = LinkResolver().resolve_all(read_page((html or "").encode()).links, ticket.url)
         said = {"url": ticket.url, "status": 200 if html else 404, "links": links}
         record = dict.fromkeys(RECORD_KEYS) | said
-        if "probe" in ticket.extra:
-            return Outcome(ticket, evidence=self._suspects.read_probe(ticket, record, lambda: html))
+        if ticket.route.trap_test:
+            return Outcome(ticket, evidence=self._suspects.read_test(ticket, record, lambda: html))
         offered = self._offers.offer(self._offers.news(links, depth), depth)
         outcome = Outcome(ticket, record=record, links=offered, tallies=["reached"])
         if html:
