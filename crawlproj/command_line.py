@@ -18,6 +18,7 @@ from crawlproj.config.arguments import ARGUMENT_FORMS, parse_arguments
 from crawlproj.console import Console
 from crawlproj.errors import InputError
 from crawlproj.launch import Finished, launch
+from crawlproj.settings import TABLE_EXPORTERS
 from crawlproj.spiders.site import SiteSpider
 from crawlproj.worker.invocation import HANDOVER, TYPED
 from crawlproj.worker.processes import fork_early
@@ -44,12 +45,15 @@ class CheckedCommand(BaseRunSpiderCommand):
         opts.loglevel = opts.loglevel and opts.loglevel.upper()
         _check_settings(self.settings, opts.set, opts.loglevel)
         opts.spargs = _each_once(opts.spargs)
+        # Scrapy checks the format of -o before any add-on has run.
+        self.settings["FEED_EXPORTERS_BASE"].update(TABLE_EXPORTERS)
         try:
             super().process_options(args, opts)
         except UsageError as error:
             if str(error).startswith("Unrecognized output format"):
                 unknown = str(error).partition(". ")[0]
-                refuse(f"{unknown}. Use a .jsonl, .json, .csv or .xml file, or FILE:FORMAT.")
+                known = ".jsonl, .json, .csv, .xlsx, .parquet or .xml"
+                refuse(f"{unknown}. Use a {known} file, or FILE:FORMAT.")
             refuse(f"{error}.")
         if order := os.environ.pop(HANDOVER, None):
             given = orjson.loads(order)

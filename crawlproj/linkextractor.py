@@ -7,7 +7,6 @@ from scrapy.http import Response, TextResponse
 from scrapy.link import Link
 from scrapy.linkextractors import LinkExtractor
 
-from crawlproj.engine.assembly import ASSET_EXTENSIONS
 from crawlproj.engine.meta import PAGE, Page
 from crawlproj.frontier.scope import has_extension
 
@@ -35,12 +34,11 @@ class FastLinkExtractor:
             # No crawl has read the page, as in `scrapy parse` or the shell.
             assert isinstance(response, TextResponse)
             return LinkExtractor(self._allow, self._deny).extract_links(response)
-        skipped = () if page.follows_assets else ASSET_EXTENSIONS
         uncredited = set(page.reading.uncredited)
         return [
             Link(url, nofollow=url in uncredited)
             for url in page.reading.links
-            if self.matches(url) and not has_extension(url, skipped)
+            if self.matches(url) and not has_extension(url, page.skipped_extensions)
         ]
 
 

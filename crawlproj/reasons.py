@@ -9,7 +9,7 @@ SKIPS: dict[str, tuple[str, str]] = {
     Skip.ALLOW: ("by allow", "it does not match -a allow="),
     Skip.ASSET: (
         "as assets",
-        "its extension is an asset's (-a assets=yes, in a new JOBDIR)",
+        "its extension is an asset's (-a assets=yes or documents=yes, in a new JOBDIR)",
     ),
     Skip.DEPTH: ("by DEPTH_LIMIT", "it is deeper than DEPTH_LIMIT"),
     Skip.MAX_PER_HOST: ("by max_per_host", "its host has had its -a max_per_host pages"),

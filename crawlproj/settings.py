@@ -39,6 +39,12 @@ FEED_EXPORT_ENCODING = "utf-8"
 TELNETCONSOLE_ENABLED = False
 REMOTE_CONTROL_ENABLED = False
 
+# The formats that the add-on adds to Scrapy's feeds.
+TABLE_EXPORTERS = {
+    "xlsx": "crawlproj.exporters.xlsx.XlsxItemExporter",
+    "parquet": "crawlproj.exporters.parquet.ParquetItemExporter",
+}
+
 # What the add-on sets for a spider that is no SiteSpider. That keeps Scrapy's other defaults.
 FOR_OTHER_SPIDERS = {"ROBOTSTXT_OBEY": True, "REFERRER_POLICY": "scrapy-default"}
 

@@ -39,7 +39,7 @@ class Command(CrawlingCommand):
         try:
             # A crawl may take hours, so a wrong DEST is refused before it.
             check_destination(user_path(dest), force=opts.force)
-            finished = self.crawl_site(opts, extract="markdown")
+            finished = self.crawl_site(opts, extract="markdown", documents="yes")
             self.exitcode = finished.exit_code
             if finished.folder and self.exitcode in (0, _INCOMPLETE):
                 job = str(finished.folder)

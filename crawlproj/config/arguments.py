@@ -38,10 +38,12 @@ class Arguments:
     traps: bool = True
     sitemap: bool = False
     assets: bool = False
+    documents: bool = False
     extract: str = "text"
     content: str | None = None
     drop: str | None = None
     fields: dict[str, str] = field(default_factory=dict)
+    each: str | None = None
     warc: bool = False
     since: Path | None = None
     max_age: float = 0.0
@@ -63,6 +65,8 @@ class Arguments:
             "drop": self.drop,
             "match": self.match and self.match.pattern,
             "assets": "yes" if self.assets else None,
+            "documents": "yes" if self.documents else None,
+            "each": self.each,
             "render": None if self.render == "never" else self.render,
         }
         return {name: value for name, value in given.items() if value} | self.fields
@@ -159,9 +163,11 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "traps": yes_or_no,
     "sitemap": yes_or_no,
     "assets": yes_or_no,
+    "documents": yes_or_no,
     "extract": one_of("text", "markdown", "html", "none"),
     "content": str,
     "drop": str,
+    "each": str,
     "warc": yes_or_no,
     "since": user_path,
     "max_age": duration,
@@ -174,7 +180,8 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "job": _job,
 }
 ARGUMENTS = tuple(_PARSERS)
-_FAMILIES = ("css", "xpath", "header", "login")
+_FIELD_FAMILIES = ("css", "xpath", "schema")
+_FAMILIES = (*_FIELD_FAMILIES, "header", "login")
 ARGUMENT_FORMS = (*ARGUMENTS, *(f"{family}.NAME" for family in _FAMILIES))
 _ELSEWHERE = {
     "url": "-a seed=",
@@ -197,8 +204,9 @@ def parse_arguments(arguments: Mapping[str, Any], own: Collection[str] = ()) -> 
         try:
             if text == HIDDEN or f"{HIDDEN}@" in text or f"={HIDDEN}" in text:
                 raise InputError(f"put your secret back in place of {HIDDEN}.")
-            if kind in ("css", "xpath") and rest:
-                _check_field(rest.removesuffix("[]"))
+            if kind in _FIELD_FAMILIES and rest:
+                if "each" not in arguments:  # A row has none of the record's keys.
+                    _check_field(rest.removesuffix("[]"))
                 values["fields"][name] = text
             elif kind == "header" and rest:
                 _check_header(rest, text)
@@ -250,6 +258,7 @@ def _check_together(options: Arguments, given: Collection[str]) -> None:
         raise InputError("-a login.FIELD needs -a login=URL, the page with the form.")
     for name, needs, met in (
         ("login", "login.FIELD=VALUE for each field to fill in", options.login_fields),
+        ("each", "css.NAME, xpath.NAME or schema.NAME for each column", options.fields),
         ("max_age", "since", options.since),
         ("job", "store", options.store),
         ("content", "extract=text or markdown", options.extract in ("text", "markdown")),

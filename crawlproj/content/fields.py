@@ -1,105 +1,106 @@
-"""The record's extra keys, which `css.NAME` and `xpath.NAME` arguments ask for."""
+"""The values that `css.NAME`, `xpath.NAME` and `schema.NAME` ask for, of a page or a row."""
 
 import re
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
-from cssselect import SelectorError
-from lxml import etree
-from parsel import Selector, css2xpath
+from turbohtml import Comment, Element, Node, Text
 
-from crawlproj.content.markup import as_html
+from crawlproj.content.document import Document
+from crawlproj.content.selectors import Selector
+from crawlproj.content.shown import absolute, shown_text
+from crawlproj.content.structured import StructuredData
 from crawlproj.errors import InputError
 
-_ARGUMENT = re.compile(r"(?P<language>css|xpath)\.(?P<name>[^\[\]]+)(?P<many>\[\])?")
-_UNSHOWN = ("script", "style", "template")
-_BLOCKS = (
-    "address article aside blockquote br caption dd details div dl dt figcaption figure footer"
-    " h1 h2 h3 h4 h5 h6 header hr li main nav ol option p pre section summary table tr ul"
-)
-_BREAKS = dict.fromkeys(_BLOCKS.split(), "\n") | {"td": "\t", "th": "\t"}
-_XPATH_LITERAL = re.compile(r""""[^"]*"|'[^']*'""")
+type Values = dict[str, str | list[str] | None]
+"""Where nothing is found the value is None, or [] for a list."""
+
+_ARGUMENT = re.compile(r"(?P<language>css|xpath|schema)\.(?P<name>[^\[\]]+)(?P<many>\[\])?")
+_SCHEMA_PATH = re.compile(r"\w+(?:\|\w+)*(?:\.@?[\w-]+)+")
+_EACH_IS_XPATH = re.compile(r"\(|\.?/")
 
 
 class Fields:
-    """Named selectors, read as Scrapy reads them. One instance may serve several threads."""
+    """A crawl's named selectors. One instance may serve several threads."""
 
-    def __init__(self, arguments: Mapping[str, str]) -> None:
+    def __init__(self, arguments: Mapping[str, str], each: str | None = None) -> None:
+        """`each` selects the elements that become rows."""
         self._fields: dict[str, _Field] = {}
-        for argument, selector in arguments.items():
-            field = _Field(argument, selector)
-            if earlier := self._fields.get(field.name):
-                raise InputError(f"{argument}: that name is already given by {earlier.argument}")
+        for argument, source in arguments.items():
+            with _blaming(argument):
+                field = _Field(argument, source, inside=each is not None)
+                if earlier := self._fields.get(field.name):
+                    raise InputError(f"that name is already given by {earlier.argument}")
             self._fields[field.name] = field
         self.names = list(self._fields)
+        with _blaming("each"):
+            self._each = None if each is None else _row_selector(each)
 
-    def extract(self, html: str) -> dict[str, str | list[str] | None]:
-        """Every name's value. Where nothing is found it is None, or [] for a list."""
-        if not self._fields:
-            return {}
-        page = Selector(body=as_html(html).encode(errors="replace") or b" ", type="html")
-        return {name: field.read(page) for name, field in self._fields.items()}
+    def extract(self, page: Document) -> Values:
+        return self._read(page.tree, page.base)
+
+    def rows(self, page: Document, url: str) -> list[Values]:
+        """One for each match of `each`, with the page's URL first."""
+        assert self._each
+        source = "page_url" if "url" in self._fields else "url"
+        elements = (found for found in self._each.find(page.tree) if isinstance(found, Element))
+        return [{source: url, **self._read(element, page.base)} for element in elements]
+
+    def _read(self, root: Node, base: str) -> Values:
+        data = StructuredData(root, base)
+        return {name: field.read(root, base, data) for name, field in self._fields.items()}
+
+
+@contextmanager
+def _blaming(argument: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{argument}: {error}") from None
+
+
+def _row_selector(source: str) -> Selector:
+    if re.search(r"(?:::text|::(?:attr|url)\(.*\)|/text\(\)|/@[\w-]+)$", source):
+        raise InputError(f"{source!r} selects text. It must select the element around each row.")
+    return Selector("xpath" if _EACH_IS_XPATH.match(source) else "css", source)
 
 
 class _Field:
-    def __init__(self, argument: str, selector: str) -> None:
+    """One argument: a name, and the selector or schema.org path that gives its value."""
+
+    def __init__(self, argument: str, source: str, *, inside: bool) -> None:
         parts = _ARGUMENT.fullmatch(argument)
         if not parts:
-            raise InputError(f"{argument}: write css.NAME or xpath.NAME, with [] for a list")
-        self.argument = argument
-        self.name = parts["name"]
-        self._many = bool(parts["many"])
-        try:
-            self._xpath = css2xpath(selector) if parts["language"] == "css" else selector
-            _try_out(self._xpath)
-        except (SelectorError, ValueError, re.error) as error:
-            reason = str(error).partition(" in ")[0].splitlines()[0]
-            raise InputError(f"{argument}: bad selector {selector!r} ({reason})") from None
+            raise InputError("write css.NAME, xpath.NAME or schema.NAME, with [] for a list")
+        self.argument, self.name, self._many = argument, parts["name"], bool(parts["many"])
+        self._selector = None
+        if parts["language"] != "schema":
+            self._selector = Selector(parts["language"], source, inside=inside)
+        elif _SCHEMA_PATH.fullmatch(source):
+            types, *self._path = source.split(".")
+            self._types = types.split("|")
+        else:
+            raise InputError(f"{source!r} is not a type and its properties, as in Product.name")
 
-    def read(self, page: Selector) -> str | list[str] | None:
-        texts = (text for found in page.xpath(self._xpath) if (text := _text(found)) is not None)
-        return list(texts) if self._many else next(texts, None)
-
-
-def _try_out(xpath: str) -> None:
-    """Raise ValueError now for what would otherwise fail on the first page that matches."""
-    page = Selector(text="<p>", type="html")
-    page.xpath(xpath)
-    # Functions and variables are looked up only when reached, so run each predicate by itself.
-    masked = _XPATH_LITERAL.sub(lambda literal: " " * len(literal[0]), xpath)
-    starts = []
-    for position, character in enumerate(masked):
-        if character == "[":
-            starts.append(position + 1)
-        elif character == "]":
-            page.xpath(f"self::*[{xpath[starts.pop() : position]}]")
+    def read(self, root: Node, base: str, data: StructuredData) -> str | list[str] | None:
+        if self._selector is None:
+            return (data.every if self._many else data.first)(self._types, self._path)
+        texts: Iterator[str | None] = map(_text, self._selector.find(root))
+        if self._selector.gives_urls:
+            texts = (text and absolute(text, base) for text in texts)
+        values = (text for text in texts if text is not None)
+        return list(values) if self._many else next(values, None)
 
 
-def _text(found: Selector) -> str | None:
+def _text(found: Node | str | float | bool) -> str | None:
     """One XPath result as text; None for mere white space between tags, or for no value at all."""
-    value = found.root
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    if isinstance(value, float):
-        return None if value != value else repr(value).removesuffix(".0")
-    if isinstance(value, str):
-        return value.strip() or None
-    if isinstance(value, tuple):  # a namespace node: prefix and address
-        return str(value[1])
-    is_element = isinstance(value.tag, str)
-    return (_shown_text(value) if is_element else value.text or "").strip()
-
-
-def _shown_text(root: Any) -> str:
-    """Without the scripts inside it, and with a break where a reader sees cells or lines part."""
-    parts, gap = [""], ""
-    walk = etree.iterwalk(root, events=("start", "end", "comment", "pi"))
-    for event, node in walk:
-        gap = max(gap, _BREAKS.get(node.tag, ""))
-        if event == "start" and node is not root and node.tag in _UNSHOWN:
-            walk.skip_subtree()
-        elif text := node.text if event == "start" else node is not root and node.tail:
-            is_apart = parts[-1][-1:].isspace() or text[0].isspace()
-            parts += [text] if is_apart else [gap, text]
-            gap = ""
-    return "".join(parts)
+    match found:
+        case bool():
+            return "true" if found else "false"
+        case float() | int():
+            return None if found != found else repr(found).removesuffix(".0")
+        case str():
+            return found.strip() or None
+        case Comment() | Text():
+            return found.data.strip()
+    return shown_text(found)

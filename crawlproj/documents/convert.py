@@ -128,6 +128,9 @@ def _plain(markdown: str) -> str:
     html = _MARKDOWN.render(_INLINE_HTML.sub(lambda tag: " " if tag[1] else "", markdown))
     body = turbohtml.parse(html).select_one("body")
     assert body is not None
+    for header in body.select("thead"):
+        if not header.text.strip():  # Markdown cannot have a table without one.
+            header.extract()
     return to_text(body)
 
 

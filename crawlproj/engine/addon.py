@@ -44,6 +44,7 @@ class Addon:
             if not settings.getpriority(name):
                 settings.set(name, value, "addon")
         settings.setdict(ours.COMPONENTS, "addon")
+        settings["FEED_EXPORTERS_BASE"].update(ours.TABLE_EXPORTERS)
         handlers = {} if self._is_site_spider else settings.getdict("DOWNLOAD_HANDLERS_BASE")
         handlers |= dict.fromkeys(("http", "https"), ours.HTTP_HANDLER)
         settings.set("DOWNLOAD_HANDLERS_BASE", handlers, "addon")

@@ -15,6 +15,7 @@ from crawlproj.config.secrets import Secrets
 from crawlproj.config.seeds import Seeds
 from crawlproj.config.settings import Config, read_config
 from crawlproj.console import Console
+from crawlproj.documents import formats
 from crawlproj.engine.network import EngineNetwork
 from crawlproj.engine.parts import Parts
 from crawlproj.engine.profile import Profile, profile_of
@@ -48,6 +49,13 @@ ASSET_EXTENSIONS = frozenset(
 )
 
 
+def skipped_extensions(arguments: Arguments) -> frozenset[str]:
+    """Links that end in these are not followed."""
+    if arguments.assets:
+        return frozenset()
+    return ASSET_EXTENSIONS - formats.EXTENSIONS if arguments.documents else ASSET_EXTENSIONS
+
+
 def assemble(crawler: Crawler, spider: Spider) -> tuple[Parts, OpenJob]:
     """Raises InputError for any mistake. Nothing is written until the job is opened."""
     settings, profile = crawler.settings, profile_of(spider)
@@ -65,7 +73,7 @@ def assemble(crawler: Crawler, spider: Spider) -> tuple[Parts, OpenJob]:
         allow=arguments.allow,
         deny=arguments.deny,
         # A spider's own link extractors have their own lists.
-        skipped_extensions=ASSET_EXTENSIONS if profile.pick_links and not arguments.assets else (),
+        skipped_extensions=skipped_extensions(arguments) if profile.pick_links else (),
         max_length=config.url_length,
     )
     seeds = Seeds([*arguments.seed, *profile.start_urls], arguments.seeds)
@@ -150,7 +158,7 @@ def _previous_crawl(
         arguments.since,
         max_age=arguments.max_age,
         extraction=arguments.extraction(),
-        needs_bodies=arguments.warc or profile.runs_own_code,
+        needs_bodies=arguments.warc or profile.runs_own_code or arguments.each is not None,
     )
 
 

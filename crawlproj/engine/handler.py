@@ -20,6 +20,7 @@ from twisted.python.failure import Failure
 
 from crawlproj.content.media import Kind as MediaKind
 from crawlproj.content.media import media_type
+from crawlproj.documents.formats import may_be_document
 from crawlproj.engine.exceptions import for_scrapy
 from crawlproj.engine.internals import ReceivedHeaders, header_pairs, is_heard
 from crawlproj.engine.meta import ON_SEND, download_of
@@ -51,6 +52,7 @@ class HttpHandler(BaseDownloadHandler):
         super().__init__(crawler)
         parts = parts_of(crawler)
         self._client, self._config = parts.client, parts.config
+        self._wants_documents = parts.arguments.documents
         # A cache would later pass a body that was skipped off as empty.
         self._wants_all = parts.arguments.assets or crawler.settings.getbool("HTTPCACHE_ENABLED")
 
@@ -96,6 +98,8 @@ class HttpHandler(BaseDownloadHandler):
     def _wants_body(self, download: Download | None, content_type: str) -> bool:
         name, kind = media_type(content_type)
         if kind is not MediaKind.BINARY or download is None or self._wants_all:
+            return True
+        if self._wants_documents and may_be_document(name):
             return True
         route = download.attempt.ticket.route
         if route.request or route.kind is Kind.SITEMAP:

@@ -57,6 +57,7 @@ class Lifecycle:
         parts, self._job = assemble(crawler, spider)
         self.control = control = parts.control
         self._worker, self._client, self._previous = parts.worker, parts.client, parts.previous
+        self._reader = parts.reader
         arguments, profile = parts.arguments, parts.profile
         invocation = Invocation.of(settings)
         others = 0 if control.line else arguments.workers - 1
@@ -79,7 +80,8 @@ class Lifecycle:
             if settings.getdict("FEEDS"):
                 from crawlproj.exports import feeds
 
-                self._feeds = feeds.Feeds(crawler, spider, of_items=profile.has_callbacks)
+                of_items = profile.has_callbacks or arguments.each is not None
+                self._feeds = feeds.Feeds(crawler, spider, of_items=of_items)
             self._job.lock(settings["JOBDIR"], profile.own_arguments, parts.previous)
             if self._feeds:
                 self._feeds.check(control.folder, inputs=[arguments.seeds, arguments.cookies])
@@ -123,6 +125,7 @@ class Lifecycle:
                 await self._conclude(reason)
         finally:
             control.folder.unlock()
+            self._reader.close()
             if self._previous:
                 self._previous.close()
 

@@ -30,7 +30,7 @@ class Page(NamedTuple):
     is_seed: bool
     is_wanted: bool
     """It is text that passes `match`, and no sitemap or asset."""
-    follows_assets: bool
+    skipped_extensions: frozenset[str]
 
 
 def download_of(request: Request) -> Download | None:

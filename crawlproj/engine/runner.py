@@ -12,6 +12,7 @@ from twisted.python.failure import Failure
 
 from crawlproj.content.media import Kind as MediaKind
 from crawlproj.engine import internals
+from crawlproj.engine.assembly import skipped_extensions
 from crawlproj.engine.downloader import downloader_of
 from crawlproj.engine.exceptions import fetch_error_of
 from crawlproj.engine.logs import logs_debug
@@ -49,7 +50,8 @@ class Runner:
         self._control, self._profile, self._jars = parts.control, parts.profile, parts.jars
         self._reader, self._outcomes = parts.reader, parts.outcomes
         self._follows_redirects = parts.config.follow_redirects
-        self._follows_assets = parts.arguments.assets
+        self._skipped = skipped_extensions(parts.arguments)
+        self._has_rows = parts.arguments.each is not None
         self._when_logged_in = replace(parts.link_filter, logged_in=True)
         self._requests, self._scraping = Requests(crawler), Scraping(crawler)
         self._logs_each = logs_debug(crawler.settings)
@@ -130,7 +132,11 @@ class Runner:
             scraped.keeps_redirect = not self._follows_redirects or self._requests.keeps_redirect(
                 request, response.status
             )
-        if not profile.has_callbacks:
+        if self._has_rows:
+            # A page that is fetched again, for a callback, has given its rows.
+            rows = [] if download.attempt.ticket.route.again else reading.rows
+            await self._scraping.take_rows(rows, response, scraped)
+        elif not profile.has_callbacks:
             await self._scraping.take_record(reading.record, response, scraped)
         if not profile.runs_own_code or (download.location and not scraped.keeps_redirect):
             return
@@ -140,7 +146,7 @@ class Runner:
             and self._reader.wants(download.attempt.url)
         )
         if profile.is_site_spider:
-            request.meta[PAGE] = Page(reading, kind is Kind.SEED, is_wanted, self._follows_assets)
+            request.meta[PAGE] = Page(reading, kind is Kind.SEED, is_wanted, self._skipped)
         if response.status < 300:
             scraped.callback = self._requests.callback_name(request, is_wanted=is_wanted)
         await self._scraping.scrape(response, request, Source.of(download, request, scraped))
@@ -165,7 +171,8 @@ class Runner:
         else:
             logger.error("A middleware failed on %s", url, exc_info=error)
             reading = self._reader.failure(download, Error.CALLBACK, None)
-        if not self._profile.has_callbacks and download.attempt.ticket.gets_record(reading.record):
+        has_items = self._has_rows or self._profile.has_callbacks
+        if not has_items and download.attempt.ticket.gets_record(reading.record):
             await self._scraping.take_record(reading.record, failure, scraped)
         return self._outcomes.of(download, reading, scraped)
 

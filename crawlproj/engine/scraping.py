@@ -73,6 +73,11 @@ class Scraping:
         """A spider without callbacks has its page records for items."""
         scraped.raised |= not await self._pipelines.process_record(record, result)
 
+    async def take_rows(self, rows: list[Any], response: Response, scraped: Scraped) -> None:
+        """The rows of `each` are items, as if a callback had yielded them."""
+        for row in rows:
+            scraped.raised |= not await self._pipelines.process(row, response, scraped.items)
+
     async def scrape(self, result: Response | Failure, request: Request, source: Source) -> None:
         """Raises Postponed if a request that the spider awaits has to wait for another run."""
         source.result = result

@@ -63,9 +63,13 @@ def _on_results(subject: Subject, reader: JobReader) -> Iterator[str]:
         yield f"no page's URL matched -a match={arguments.match.pattern}"
     elif arguments.content and not job["content"]:
         yield f"-a content={arguments.content} found no text on any page. Check the selector."
-    for name in subject.field_names:
-        if not job[f"field:{name}"]:
-            yield f"the field {name} was found on no page. Check its selector."
+    if arguments.each and not job["rows"]:
+        yield f"-a each={arguments.each} matched nothing on any page. Check the selector."
+    else:
+        for name in subject.field_names:
+            if not job[f"field:{name}"]:
+                where = "in no row" if arguments.each else "on no page"
+                yield f"the field {name} was found {where}. Check its selector."
     if raised := job["raised"]:
         yield f"your code raised on {counted(raised, 'page')}; {LOG} has the tracebacks."
     if subject.exports_items and not (job["items"] or job["raised"]):

@@ -37,7 +37,7 @@ class PreviousCrawl:
         if not self.comparable:
             self.obstacle = "The extraction arguments have changed"
         elif needs_bodies:
-            self.obstacle = "An archive or a spider's own code needs the pages themselves"
+            self.obstacle = "An archive, `each` or a spider's own code needs the pages themselves"
         self.visit = lru_cache(maxsize=64)(self._visit)
 
     def _visit(self, ticket: Ticket) -> StoredVisit | None:
@@ -72,6 +72,8 @@ class PreviousCrawl:
             return "same" if now["location"] == was["location"] else "changed"
         if not self.comparable:
             return "same" if reading.notes.get("body") == visit.notes.get("body") else "changed"
+        if reading.notes.get("rows") != visit.notes.get("rows"):
+            return "changed"
         # Fields are content too, wherever on the page they stand.
         keys = ("content_hash", *reading.notes.get("fields", ()))
         return "same" if all(now[key] == was.get(key) for key in keys) else "changed"

@@ -7,17 +7,19 @@ from functools import lru_cache
 from typing import Any
 
 import frostwork
+import orjson
 from xxhash import xxh3_128_hexdigest
 
 from crawlproj.config.arguments import Arguments
 from crawlproj.content.assets import page_assets, sheet_assets
 from crawlproj.content.charset import decode, python_codec
-from crawlproj.content.document import Document
+from crawlproj.content.document import Document, failures_named
 from crawlproj.content.media import Kind as MediaKind
 from crawlproj.content.media import media_type
 from crawlproj.content.page import Page, directives, read_page
 from crawlproj.content.scripts import needs_scripts
 from crawlproj.content.sitemap import read_sitemap
+from crawlproj.documents import formats
 from crawlproj.errors import Error, FetchError
 from crawlproj.items import RECORD_KEYS, PageRecord, timestamp
 from crawlproj.model import Kind
@@ -41,7 +43,7 @@ class Reader:
         self._options, self._previous, self._obey_nofollow = options, previous, obey_nofollow
         self._agent = agent.partition("/")[0].lower()
         self._resolver = LinkResolver()
-        self._extractor = self._fields = None
+        self._extractor = self._fields = self._converter = None
         if options.extract in ("text", "markdown"):
             from crawlproj.content.extraction import Extractor
 
@@ -50,9 +52,18 @@ class Reader:
         if options.fields:
             from crawlproj.content.fields import Fields
 
-            self._fields = Fields(options.fields)
+            self._fields = Fields(options.fields, options.each)
+        if options.documents:
+            from crawlproj.documents.converter import Converter
+
+            self._converter = Converter("text" if options.extract == "text" else "markdown")
         self.field_names = self._fields.names if self._fields else []
-        self.blank = dict.fromkeys((*RECORD_KEYS, *self.field_names)) | {"rendered": False}
+        self._record_fields = [] if options.each else self.field_names
+        self.blank = dict.fromkeys((*RECORD_KEYS, *self._record_fields)) | {"rendered": False}
+
+    def close(self) -> None:
+        if self._converter:
+            self._converter.close()
 
     def wants(self, url: str) -> bool:
         return self._options.match is None or bool(self._options.match.search(url))
@@ -101,7 +112,10 @@ class Reader:
         is_page = 200 <= response.status < 300
         robots = response.values(b"X-Robots-Tag")
         base, text = download.attempt.url, None
-        if response.media is not MediaKind.BINARY:
+        is_document = (
+            self._converter and is_page and await self._read_document(download, response, record)
+        )
+        if response.media is not MediaKind.BINARY and not is_document:
             encoding = record["encoding"] = _label(response.encoding)
             text = _Text(body, encoding)
         if is_page and download.may_be_sitemap:
@@ -131,6 +145,32 @@ class Reader:
             notes["body"] = record["content_hash"] = xxh3_128_hexdigest(body)
             if record["content"] and self._options.extract != "html":
                 record["content_hash"] = xxh3_128_hexdigest(record["content"].encode())
+
+    async def _read_document(
+        self, download: Download, response: Fetched, record: PageRecord
+    ) -> bool:
+        """False if the body is no PDF or Office file."""
+        assert self._converter
+        url = download.attempt.url
+        name = formats.file_name(url, response.header(b"Content-Disposition"))
+        is_declared = formats.is_declared_document(record["content_type"] or "", name)
+        if not (is_declared or formats.has_signature(response.body)):
+            return False
+        if not self.wants(url):
+            return True
+        try:
+            found = await self._converter.read(response.body)
+            if found is None and is_declared:
+                raise FetchError(Error.DOCUMENT, "it is damaged, or not what its type says")
+        except FetchError as error:
+            logger.info("Cannot read %s: %s", url, error)
+            download.error = error.kind
+            return True
+        if found:
+            found["title"] = found["title"] or name.stem or None
+            unwanted = {*self._record_fields, *(["content"] * (self._options.extract == "none"))}
+            record.update({key: found[key] for key in found.keys() - unwanted})
+        return bool(found)
 
     def _read_html(
         self, download: Download, text: _Text, reading: Reading, robots: list[str], is_page: bool
@@ -181,23 +221,28 @@ class Reader:
             if reading.html is None:
                 found = {"content": None if self._options.extract == "none" else text()}
             elif len(text.body) < _LARGE:
-                found = self._content(text(), base)
+                found = self._content(Document(text(), base), reading)
             else:
-                found = await asyncio.to_thread(self._content, text(), base)
+                found = await asyncio.to_thread(self._content, Document(text(), base), reading)
         except FetchError as error:
             logger.info("No content from %s: %s", download.attempt.url, error)
             download.error = error.kind
             return
         reading.record.update(found)
-        if self._fields:
-            reading.notes["fields"] = self.field_names
+        if self._record_fields:
+            reading.notes["fields"] = self._record_fields
 
-    def _content(self, html: str, base: str) -> dict[str, Any]:
-        found: dict[str, Any] = self._fields.extract(html) if self._fields else {}
+    def _content(self, page: Document, reading: Reading) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        with failures_named():
+            if self._fields and self._options.each:
+                _add_rows(reading, self._fields.rows(page, reading.record["url"]), self.field_names)
+            elif self._fields:
+                found |= self._fields.extract(page)
         if self._extractor:
-            found["content"] = self._extractor.extract(Document(html, base))
+            found["content"] = self._extractor.extract(page)
         elif self._options.extract == "html":
-            found["content"] = html
+            found["content"] = page.html
         return found
 
     def _reuse(self, download: Download, response: Fetched) -> Reading:
@@ -221,6 +266,14 @@ class Reader:
                 ["matched"] if self._options.match and self.wants(download.attempt.url) else []
             )
         return reading
+
+
+def _add_rows(reading: Reading, rows: list[Any], names: list[str]) -> None:
+    reading.rows = rows
+    reading.tallies += ["rows"] * len(rows)
+    reading.tallies += [f"field:{name}" for row in rows for name in names if row[name]]
+    # Rows are content too, so a later crawl compares them. Their first value is the page's URL.
+    reading.notes["rows"] = xxh3_128_hexdigest(orjson.dumps([[*r.values()][1:] for r in rows]))
 
 
 def _allow_links(reading: Reading, *, nofollow: bool) -> None:

@@ -23,6 +23,8 @@ class Reading:
     """The links are a sitemap's."""
     sitemaps: list[str] = field(default_factory=list)
     html: Callable[[], str] | None = None
+    rows: list[Any] = field(default_factory=list)
+    """The items that `each` makes of the page."""
     notes: dict[str, Any] = field(default_factory=dict)
     tallies: list[str] = field(default_factory=list)
 

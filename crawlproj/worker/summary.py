@@ -111,7 +111,8 @@ class Summary:
             changes = ", ".join(f"{job[f'change:{kind}']:,} {kind}" for kind in kinds)
             lines.append(f"Since {subject.arguments.since}: {changes}.")
         if names := subject.field_names:
-            found = (f"{name} on {counted(job[f'field:{name}'], 'page')}" for name in names)
+            where, unit = ("in", "row") if subject.arguments.each else ("on", "page")
+            found = (f"{name} {where} {counted(job[f'field:{name}'], unit)}" for name in names)
             lines.append(f"Found {', '.join(found)}.")
         if job[f"skipped:{Skip.TRAP}"]:
             traps = reader.traps()

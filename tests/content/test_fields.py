@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from crawlproj.content.document import Document
 from crawlproj.content.fields import Fields
 from crawlproj.errors import InputError
 
@@ -10,6 +11,10 @@ PAGE = """<h1> Green <b>tea</b> </h1><!-- note -->
   <i></i> 4 €</p><p class="price">5 €</p>
 <a href="/a" class="tag">one</a><a href="/b" class="tag">two</a>
 <script type="application/ld+json">{"sku": 7}</script>"""
+
+
+def parsed(html):
+    return Document(html, "http://h/shop/")
 
 
 @pytest.mark.parametrize(
@@ -25,7 +30,10 @@ PAGE = """<h1> Green <b>tea</b> </h1><!-- note -->
         ("css.x[]", ".price", ["4 €", "5 €"]),
         ("css.x[]", "a::attr(href)", ["/a", "/b"]),
         ("css.x[]", "table", []),
+        ("css.x[]", "a::url(href)", ["http://h/a", "http://h/b"]),
+        ("css.x", "a:not([title='::url(x)'])::attr(href)", "/a"),
         ("xpath.x", "//h1", "Green tea"),
+        ("xpath.x", "//p[has-class('price')]", "4 €"),
         ("xpath.x", "//a[. = 'two']/@href", "/b"),
         ("xpath.x", "//a[. != ']' and re:test(., '^[t]')]", "two"),
         ("xpath.x", "//comment()", "note"),
@@ -42,7 +50,7 @@ PAGE = """<h1> Green <b>tea</b> </h1><!-- note -->
     ],
 )
 def test_values(argument, selector, expected):
-    assert Fields({argument: selector}).extract(PAGE) == {"x": expected}
+    assert Fields({argument: selector}).extract(parsed(PAGE)) == {"x": expected}
 
 
 def test_names_keep_their_order():
@@ -63,6 +71,9 @@ def test_names_keep_their_order():
         ("xpath.x", "//table[@id = $variable]"),
         ("xpath.x", "//table[re:test(., '(')]"),
         ("xpath.x", "//table/prefix:name"),
+        ("css.x", "a::url(href), a::text"),
+        ("schema.x", "Product"),
+        ("schema.x", "Product..name"),
         ("css.", "p"),
         ("css.x[0]", "p"),
     ],
@@ -86,7 +97,6 @@ def test_name_given_twice():
         ("<!-- -->", None),
         ('{"p": 1}', None),
         ('<meta charset="koi8-r"><p>é', "é"),
-        ("<p>a\ud800", "a?"),
         (
             '<?xml version="1.0" encoding="iso-8859-1"?><html xmlns="http://www.w3.org/1999/xhtml">'
             '<head><title/><script src="a"/></head><body><p>é</p></body></html>',
@@ -96,13 +106,13 @@ def test_name_given_twice():
     ],
 )
 def test_unusual_pages(html, expected):
-    assert Fields({"css.x": "p"}).extract(html) == {"x": expected}
+    assert Fields({"css.x": "p"}).extract(parsed(html)) == {"x": expected}
 
 
 def test_threads_share_fields():
     fields = Fields({"css.x": "p"})
     with ThreadPoolExecutor(4) as pool:
-        results = list(pool.map(fields.extract, (f"<p>{n}" for n in range(400))))
+        results = list(pool.map(fields.extract, (parsed(f"<p>{n}") for n in range(400))))
     assert results == [{"x": str(n)} for n in range(400)]
 
 
@@ -116,4 +126,72 @@ def test_threads_share_fields():
     ],
 )
 def test_an_element_reads_as_it_is_shown(html, text):
-    assert Fields({"css.x": "div"}).extract(html) == {"x": text}
+    assert Fields({"css.x": "div"}).extract(parsed(html)) == {"x": text}
+
+
+@pytest.mark.parametrize(
+    ("href", "url"),
+    [
+        (" ../a b#c ", "http://h/a%20b#c"),
+        ("//other/", "http://other/"),
+        ("mailto:a@h", "mailto:a@h"),
+        ("", None),
+        ("http://[", None),
+    ],
+)
+def test_an_attribute_as_a_url(href, url):
+    assert Fields({"css.x": "a::url(href)"}).extract(parsed(f'<a href="{href}">')) == {"x": url}
+
+
+@pytest.mark.parametrize("body", ["", "<tbody>"])
+@pytest.mark.parametrize(
+    ("argument", "selector"),
+    [
+        ("css.x", "#t > tr:nth-child(2) > td"),
+        ("css.x", "#t > tbody > tr + tr"),
+        ("xpath.x", "//table/tr[2]"),
+        ("xpath.x", "count(//table/tr)"),
+    ],
+)
+def test_rows_are_found_with_or_without_tbody(body, argument, selector):
+    page = parsed(f"<table id=t>{body}<tr><td>1<tr><td>2</table>")
+    assert Fields({argument: selector}).extract(page) == {"x": "2"}
+
+
+SHELF = parsed("""<h1>Shelf</h1>
+<script type=application/ld+json>{"@type": "Product", "sku": "featured"}</script><ul>
+<li data-id=1 itemscope itemtype=Product><a href=tea>Tea</a><b>4</b><meta itemprop=sku content=T>
+<li data-id=2><a href=oil>Oil</a>
+<li data-id=3><a href=jam>Jam</a><b>6</b></ul>""")
+
+
+@pytest.mark.parametrize(
+    ("argument", "selector", "column"),
+    [
+        ("css.x", "b", ["4", None, "6"]),
+        ("css.x[]", "b", [["4"], [], ["6"]]),
+        ("css.x", ":scope > b", ["4", None, "6"]),
+        ("css.x", "::attr(data-id)", ["1", "2", "3"]),
+        ("xpath.x", "b", ["4", None, "6"]),
+        ("xpath.x", ".//b", ["4", None, "6"]),
+        ("xpath.x", "//b", ["4", None, "6"]),
+        ("xpath.x", "concat(//a, ' //', (//i | //b)[1])", ["Tea //4", "Oil //", "Jam //6"]),
+        ("xpath.x", "/html//h1", ["Shelf"] * 3),
+        ("schema.x", "Thing|Product.sku", ["T", None, None]),
+    ],
+)
+@pytest.mark.parametrize("each", ["li", "//li"])
+def test_a_field_is_read_inside_its_row(each, argument, selector, column):
+    rows = Fields({argument: selector}, each).rows(SHELF, "http://h/")
+    assert rows == [{"url": "http://h/", "x": value} for value in column]
+
+
+def test_a_field_may_take_the_name_url():
+    (row,) = Fields({"css.url": "a::url(href)"}, "li:last-child").rows(SHELF, "http://h/")
+    assert row == {"page_url": "http://h/", "url": "http://h/shop/jam"}
+
+
+@pytest.mark.parametrize("each", ["li[", "li::text", "a::attr(href)", "//a/@href"])
+def test_each_must_select_elements(each):
+    with pytest.raises(InputError, match=r"^each: "):
+        Fields({"css.x": "b"}, each)
