@@ -106,8 +106,10 @@ class Health:
         """The store must be told."""
         self.held: list[Fault] = []
         self.is_checking = False
+        self._long_run: str | None = None
+        """The signature of a run that was found to be the URLs' own, and that still goes on."""
         self._limit = RUN
-        """The streak that starts a check. It grows through an area that is really broken."""
+        """How many more of those start the next check. It grows through a broken area."""
         self._passed_at = -inf
 
     def is_backing_off(self, now: float) -> bool:
@@ -127,10 +129,10 @@ class Health:
     def served(self, url: str, sent_at: float, *, repeatable: bool) -> None:
         """A good page."""
         state = self._state
-        if self.held and self._limit == RUN:
+        if self.held:
             self._release(GOOD, sent_at)
         if not self.held:
-            self._limit = RUN
+            self._long_run = None
         if state.backoffs:
             self._recover()
         state.streak, self.changed = 0, True
@@ -148,7 +150,7 @@ class Health:
         elif fault.sent_at < self._passed_at:
             fault.on_verdict(Verdict.PASSED)
         else:
-            if signature != FAILED and self._limit == RUN:
+            if signature != FAILED:
                 self._release(signature, fault.sent_at)
             self.held.append(fault)
             self._state.streak += 1
@@ -156,9 +158,11 @@ class Health:
 
     def _release(self, signature: str, sent_at: float) -> None:
         """An answer shows that the host was working when the unlike faults before it came."""
+        # The end of a long run may have been a passing condition, which only a check can tell.
+        kept = (signature, self._long_run if self._long_run != FAILED else None)
         if not self.is_checking:
             self._decide(
-                Verdict.OWN, lambda f: f.arrived_at <= sent_at and f.answer.signature != signature
+                Verdict.OWN, lambda f: f.arrived_at <= sent_at and f.answer.signature not in kept
             )
 
     def _decide(self, verdict: Verdict, applies: Callable[[Fault], bool]) -> None:
@@ -178,12 +182,13 @@ class Health:
         if self.is_checking or not self.held:
             return []
         state = self._state
-        signature = self.held[0 if self._limit > RUN else -1].answer.signature
+        of_long_run = [fault for fault in self.held if fault.answer.signature == self._long_run]
+        signature = (of_long_run or self.held)[-1].answer.signature
         run = [fault for fault in self.held if fault.answer.signature == signature]
-        is_long = min(len(run), state.streak) >= self._limit
-        # A good page, or faults that differ, have ended a long run.
-        is_over = self._limit > RUN and (not state.streak or len(run) < len(self.held))
-        if is_long or is_over or is_idle or state.backoffs or not self.has_answered(run[-1].url):
+        is_due = min(len(run), state.streak) >= (self._limit if of_long_run else RUN)
+        # A good page, or a fault that differs, has ended the long run.
+        is_over = of_long_run and (not state.streak or len(run) < len(self.held))
+        if is_due or is_over or is_idle or state.backoffs or not self.has_answered(run[-1].url):
             self.is_checking = True
             return run
         return []
@@ -191,7 +196,7 @@ class Health:
     def check(self, run: list[Fault], now: float, patience: float, *, reached: bool) -> Check:
         """`reached` says that the crawl has results. One without any starts afresh anyway."""
         fault, state = run[-1], self._state
-        is_run = len(run) >= RUN or self._limit > RUN or state.backoffs > 0
+        is_run = len(run) >= RUN or fault.answer.signature == self._long_run or state.backoffs > 0
         if not self.has_answered(fault.url):
             return (yield from self._check_unreached(fault, now, patience))
         if not (is_run or any(each.needs_proof for each in run)):
@@ -250,8 +255,9 @@ class Health:
             self._passed_at = now
         if state.first_good:
             self._recover()
-        goes_on = verdict is not Verdict.PASSED and min(len(run), state.streak) >= self._limit
-        self._limit = min(2 * self._limit, _LONGEST_RUN) if goes_on else RUN
+        limit = self._limit if signature == self._long_run else RUN
+        goes_on = verdict is not Verdict.PASSED and min(len(run), state.streak) >= limit
+        self._long_run, self._limit = signature if goes_on else None, min(2 * limit, _LONGEST_RUN)
         self._decide(verdict, lambda fault: fault.answer.signature == signature)
 
     # Backing off

@@ -7,7 +7,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from crawlproj.frontier.frontier import Frontier, Question
+from crawlproj.frontier.frontier import Forbidden, Frontier, Question
 from crawlproj.frontier.politeness import Politeness, Rule
 from crawlproj.frontier.robots_cache import LIFETIME, RobotsCache
 from crawlproj.model import (
@@ -17,7 +17,6 @@ from crawlproj.model import (
     HostState,
     Outcome,
     RobotsFile,
-    Skip,
     SlotInfo,
     SlotState,
     Ticket,
@@ -85,7 +84,7 @@ def test_a_question_that_ends_without_a_request_frees_its_connection():
     grant(frontier, ticket("a/1"), ticket("b/1"))
     question = frontier.next(0)
     assert frontier.next(0) is None
-    question.host.rest("down", 0)
+    question.host.health.back_off("down", 0, 600)
     frontier.resume(question.host, 0)
     assert frontier.next(0).url == "http://b/1"
 
@@ -138,8 +137,9 @@ def test_robots_txt_comes_first_and_again_after_a_day():
     file = RobotsFile("http://a", b"User-agent: *\nDisallow: /secret\nCrawl-delay: 3", 0)
     frontier.learn_robots(file, "a", 0)
     frontier.resume(question.host, 0)
+    forbidden = frontier.next(0)
+    assert isinstance(forbidden.error, Forbidden) and forbidden.permit is None
     assert frontier.next(2.9) is None
-    assert [outcome.skip for outcome in frontier.outgoing.outcomes] == [Skip.ROBOTS]
     start = frontier.next(3)
     assert start.url == "http://a/1"
     finish(frontier, start, 3)
