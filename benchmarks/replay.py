@@ -9,7 +9,7 @@ from crawlproj.frontier.orders import ORDERS
 from crawlproj.frontier.politeness import Politeness, Rule
 from crawlproj.frontier.robots_cache import RobotsCache
 from crawlproj.frontier.seen import SeenCache
-from crawlproj.items import RECORD_KEYS
+from crawlproj.items import RECORD_KEYS, TypedLine
 from crawlproj.model import KEY_SIZE, Kind, Link, Outcome, Route
 from crawlproj.store.clock import job_time
 from crawlproj.store.files import PAGES, Files
@@ -35,6 +35,8 @@ class Web:
     """Each page's rel=nofollow links, which come after its others."""
     broken: set[str] = field(default_factory=set)
     """The URLs that answer 500."""
+    has_items: bool = False
+    """Each URL yields an item, which names it and its status."""
 
 
 def plan_for(order="bfs", *, connections=1, at_once=None, delay=0.0, **limits):
@@ -179,4 +181,7 @@ class Worker:
             outcome.credited, outcome.uncredited = offers.pack(credited), offers.pack(uncredited)
         if ticket.route.kind is Kind.SEED:
             outcome.tallies.append("reached")
+        if web.has_items:
+            outcome.items = [TypedLine(orjson.dumps([url, status]) + b"\n")]
+            outcome.items[0].typed = f"{url} {status}"
         return outcome

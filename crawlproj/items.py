@@ -52,6 +52,12 @@ class PageRecord(dict[str, Any]):
     __slots__ = ()
 
 
+class TypedLine(bytes):
+    """An item's line of JSON, and a form of the item that keeps its class and its values' types."""
+
+    typed: str
+
+
 @lru_cache(maxsize=8)
 def timestamp(seconds: int) -> str:
     """As in `fetched_at`, where the order of the texts is that of the times."""

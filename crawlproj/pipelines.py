@@ -10,10 +10,11 @@ import orjson
 from itemadapter import ItemAdapter
 from scrapy.utils.serialize import ScrapyJSONEncoder
 
-from crawlproj.items import PageRecord
+from crawlproj.exporters.typed_items import dump_typed
+from crawlproj.items import PageRecord, TypedLine
 
 _OPTIONS = orjson.OPT_APPEND_NEWLINE | orjson.OPT_NON_STR_KEYS
-_fallback = ScrapyJSONEncoder().default
+_ENCODER = ScrapyJSONEncoder()
 
 
 class JsonLine(NamedTuple):
@@ -29,5 +30,12 @@ class JsonLinesPipeline:
     def process_item(self, item: Any) -> JsonLine:
         if isinstance(item, PageRecord):
             return JsonLine(item, b"")
-        values = ItemAdapter(item).asdict()
-        return JsonLine(item, orjson.dumps(values, default=_fallback, option=_OPTIONS))
+        line = orjson.dumps(ItemAdapter(item).asdict(), default=_fallback, option=_OPTIONS)
+        if typed := dump_typed(item, line, _fallback):
+            line = TypedLine(line)
+            line.typed = typed
+        return JsonLine(item, line)
+
+
+def _fallback(value: Any) -> Any:
+    return value.decode(errors="replace") if isinstance(value, bytes) else _ENCODER.default(value)

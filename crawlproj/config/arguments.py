@@ -36,6 +36,7 @@ class Arguments:
     max_per_host: int = 0
     max_per_level: int = 0
     traps: bool = True
+    retry: bool = False
     sitemap: bool = False
     assets: bool = False
     documents: bool = False
@@ -161,6 +162,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "max_per_host": _count,
     "max_per_level": _count,
     "traps": yes_or_no,
+    "retry": yes_or_no,
     "sitemap": yes_or_no,
     "assets": yes_or_no,
     "documents": yes_or_no,

@@ -77,7 +77,7 @@ class Lifecycle:
         else:
             for warning in (*setting_warnings(settings), *profile.notices):
                 control.print(f"Warning: {warning}")
-            if settings.getdict("FEEDS"):
+            if settings.getdict("FEEDS") or settings["FEED_URI"]:
                 from crawlproj.exports import feeds
 
                 of_items = profile.has_callbacks or arguments.each is not None

@@ -30,12 +30,14 @@ from crawlproj.config.arguments import suggestion
 from crawlproj.errors import InputError, OutputError
 from crawlproj.exporters.rows import TableExporter
 from crawlproj.exporters.spreadsheet import SpreadsheetExporter
+from crawlproj.exporters.typed_items import ItemRestorer
 from crawlproj.exporters.xml_feed import XmlExporter
 from crawlproj.exports.feed_file import FileFeedStorage
 from crawlproj.exports.feed_ledger import FeedLedger, Section
 from crawlproj.items import PageRecord
 from crawlproj.store.files import ITEMS, PAGES
 from crawlproj.store.folder import LOG, JobFolder
+from crawlproj.store.items import with_typed_forms
 from crawlproj.store.reader import JobReader
 
 logger = logging.getLogger(__name__)
@@ -49,6 +51,7 @@ class Feeds:
     def __init__(self, crawler: Crawler, spider: Spider, *, of_items: bool = True) -> None:
         """Without `of_items`, the feeds get the page records if there are no items."""
         self._crawler, self._spider, self._of_items = crawler, spider, of_items
+        self._restorer = ItemRestorer()
         self._stored: list[FeedSlot] = []
         settings = crawler.settings
         settings["FEED_STORAGES_BASE"].update({"": FileFeedStorage, "file": FileFeedStorage})
@@ -143,6 +146,10 @@ class Feeds:
             if isinstance(slot.exporter, TableExporter)
             for note in slot.exporter.notes
         ]
+        notes += [
+            f"The feeds got the items of {name} as plain values: that class cannot be found."
+            for name in sorted(self._restorer.unknown)
+        ]
         return notes + [
             f"{_public(uri)}: no record has the field {name}.{suggestion(name, keys)}"
             for uri, options in self._exporter.feeds.items()
@@ -152,7 +159,9 @@ class Feeds:
 
     def _items(self, reader: JobReader, match: re.Pattern[str] | None) -> Iterator[Any]:
         if reader.job["items"] or self._of_items:
-            return map(orjson.loads, reader.lines(ITEMS))
+            forms = with_typed_forms(reader.db, reader.lines(ITEMS))
+            load = self._restorer.load
+            return (load(typed) if typed else orjson.loads(line) for line, typed in forms)
         records = map(PageRecord, reader.records())
         return (record for record in records if match is None or _is_wanted(record, match))
 

@@ -16,6 +16,9 @@ QUEUED, CLAIMED, DONE, SKIPPED = range(4)
 IS_REDIRECT = "status >= 300 AND length(beside) = 8"
 """Of a visit, whose `beside` is then the key of its target."""
 
+TYPED_ITEMS_TABLE = "CREATE TABLE typed_items (finish BIGINT PRIMARY KEY, item TEXT NOT NULL)"
+"""The items that JSON alone would change, by where their lines end in items.jsonl."""
+
 COOKIES_TABLE = """
 CREATE TABLE cookies (key TEXT PRIMARY KEY, number BIGINT NOT NULL UNIQUE, data TEXT NOT NULL);"""
 """What sites have set. `number` grows with each change, so that workers can ask what is new."""
@@ -78,6 +81,8 @@ CREATE INDEX families_host ON families (host);
 
 {COOKIES_TABLE}
 
+{TYPED_ITEMS_TABLE};
+
 -- Seeds that have redirected.
 CREATE TABLE moves (number SERIAL PRIMARY KEY, seed TEXT NOT NULL, target TEXT NOT NULL);
 
@@ -88,6 +93,7 @@ CREATE TABLE chunks (
 """
 PROGRESS_TABLES = (
     "urls", "visits", "contents", "hosts", "robots", "families", "moves", "chunks", "cookies",
+    "typed_items",
 )  # fmt: skip
 
 

@@ -14,12 +14,13 @@ from crawlproj.store.database import Database, LeaseLost
 from crawlproj.store.families import release_suspects, settle_families
 from crawlproj.store.files import Files
 from crawlproj.store.intake import rejudge, spread_depths, take_offers
+from crawlproj.store.items import write_items
 from crawlproj.store.leases import LEASE_SECONDS, Clock, Leases, dismiss, save_hosts
 from crawlproj.store.plan import Plan
 from crawlproj.store.schema import QUEUED, JobState, load_job, save_job
 from crawlproj.store.trials import queue_trials
 from crawlproj.store.urls import Urls, halves
-from crawlproj.store.visits import write_items, write_visits
+from crawlproj.store.visits import write_visits
 
 if TYPE_CHECKING:
     from crawlproj.store.ranking import Ranker

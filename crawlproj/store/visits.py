@@ -9,6 +9,8 @@ from crawlproj.model import Outcome
 from crawlproj.store.cookie_redirects import second_tries
 from crawlproj.store.files import ITEMS, PAGES, Files
 from crawlproj.store.intake import give_credit, spread_depths, take_offers
+from crawlproj.store.items import write_items
+from crawlproj.store.retry import note_failures
 from crawlproj.store.schema import DONE, SKIPPED, to_json
 from crawlproj.store.urls import Row, Urls, halves
 
@@ -28,6 +30,7 @@ def write_visits(urls: Urls, files: Files, outcomes: list[Outcome]) -> None:
             if row.extra:
                 _forget_form(urls, row)
     _mark_duplicates(urls, done)
+    note_failures(outcomes, job.lengths.get(ITEMS, 0))
 
     lines, visits, credits = [], [], []
     shallower = []
@@ -66,11 +69,6 @@ def write_visits(urls: Urls, files: Files, outcomes: list[Outcome]) -> None:
     spread_depths(urls, shallower + take_offers(urls, second_tries(urls, done)))
     if not urls.plan.order.by_depth:
         give_credit(urls, credits)
-
-
-def write_items(urls: Urls, files: Files, items: list[bytes]) -> None:
-    files.append_lines(urls.job, ITEMS, items)
-    urls.job.count("items", len(items))
 
 
 def _forget_form(urls: Urls, row: Row) -> None:

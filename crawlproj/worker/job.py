@@ -17,11 +17,11 @@ from crawlproj.console import counted
 from crawlproj.errors import InputError
 from crawlproj.store import queries
 from crawlproj.store.files import ITEMS, PAGES, writing_to
-from crawlproj.store.folder import AT_LIMIT, FINISHED, UNREACHED, JobFolder
+from crawlproj.store.folder import AT_LIMIT, FINISHED, UNREACHED, JobFolder, Label
 from crawlproj.store.plan import Plan
 from crawlproj.store.reader import JobReader
 from crawlproj.store.schema import JobState
-from crawlproj.store.setup import add_seeds, close_crawl, open_crawl, prepare_run
+from crawlproj.store.setup import add_seeds, close_crawl, open_crawl, prepare_run, retry_failures
 from crawlproj.store.store import Store
 from crawlproj.urls import host_of, name_of
 from crawlproj.worker.control import Control
@@ -67,12 +67,23 @@ class OpenJob:
             **({"since": f"crawl {previous.crawl_id}"} if previous else {}),
         }
         self._digest = _digest_of(self._identity, arguments, own_arguments)
-        folder = JobFolder(user_path(jobdir)) if jobdir else _unfinished(self._digest, self._plan)
+        folder = JobFolder(user_path(jobdir)) if jobdir else self._earlier_folder()
         if folder is None:
             name = re.sub(r"[^\w.-]", "_", name_of(host_of(seed)) if seed else self._spider)[:100]
             folder = JobFolder(_new_folder(f"{name}-{datetime.now():%Y%m%d-%H%M}"))
         folder.lock()
         self._control.folder = folder
+
+    def _earlier_folder(self) -> JobFolder | None:
+        """The newest crawl with these arguments, unless this command has nothing to add to it."""
+        folder = _newest(self._digest)
+        if not self._arguments.retry:
+            return None if folder is None or _is_over(folder.label, self._plan) else folder
+        if folder is None:
+            raise InputError(
+                f"-a retry: {CRAWLS}/ has no earlier crawl with these arguments. Name its JOBDIR."
+            )
+        return folder
 
     def open(self) -> None:
         """Make the store ready for the run, and say what is about to happen."""
@@ -104,10 +115,13 @@ class OpenJob:
             for move in queries.moves(db):
                 self._seeding.move(*move)
             prepare_run(db, plan, folder.path, self._policy())
+            retried = retry_failures(db, plan, folder.path) if arguments.retry else 0
             add_seeds(db, plan, self._seeding.roots(), "sitemaps" if arguments.sitemap else "pages")
-        self.visits_before = job.visits
+        self.visits_before = job.visits - retried
         for line in self._opening_lines(job):
             self._control.print(line)
+        if retried:
+            self._control.print(f"Asking again for {counted(retried, 'failed URL')}.")
 
     def _policy(self) -> dict[str, Any]:
         """What decides whether a URL is skipped, and may change between runs."""
@@ -171,21 +185,22 @@ def _digest_of(identity: Mapping[str, str], arguments: Arguments, own: Mapping[s
     return xxh3_64_hexdigest(repr((sorted(identity.items()), given, sorted(own.items()))).encode())
 
 
-def _unfinished(digest: str, plan: Plan) -> JobFolder | None:
-    """The newest crawl with these arguments, unless this command has nothing to add to it."""
+def _newest(digest: str) -> JobFolder | None:
     labels = sorted(CRAWLS.glob("*/state/job.json"), key=lambda path: -path.stat().st_mtime)
     for path in labels:
         try:
             folder = JobFolder(path.parent.parent)
         except InputError:
             continue
-        label = folder.label
-        if label.arguments == digest:
-            limits = zip(label.limits, _limits(plan), strict=True)
-            raised = any(old and not 0 < new <= old for old, new in limits)
-            is_over = label.ending == FINISHED or (label.ending == AT_LIMIT and not raised)
-            return None if is_over else folder
+        if folder.label.arguments == digest:
+            return folder
     return None
+
+
+def _is_over(label: Label, plan: Plan) -> bool:
+    limits = zip(label.limits, _limits(plan), strict=True)
+    raised = any(old and not 0 < new <= old for old, new in limits)
+    return label.ending == FINISHED or (label.ending == AT_LIMIT and not raised)
 
 
 def _limits(plan: Plan) -> list[int]:

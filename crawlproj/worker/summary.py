@@ -80,8 +80,8 @@ class Summary:
             self.label = AT_LIMIT if is_cut else FINISHED
             if job.visits == self._visits_before:
                 remarks.append(
-                    "Nothing was left to fetch: a URL with a record, failed or not, is final."
-                    " To crawl again, use a new JOBDIR."
+                    "Nothing was left to fetch. To crawl again, use a new JOBDIR."
+                    + (" To ask again for the failures, add -a retry=yes." if job["failed"] else "")
                 )
         elif not (control.failure or control.interrupted):
             remarks.append(f"The spider was closed: {self._reason}.")

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.crawling import read_lines
+from tests.crawls.spider_files import spider_file
 from tests.sites import graph, page, redirect, tree
 
 
@@ -107,3 +108,24 @@ def test_a_feed_moves_with_its_job(serve, crawl, tmp_path):
     assert [row["url"] for row in read_csv(moved / "all.csv")] == [r["url"] for r in records]
     assert json.loads((moved / "all.json").read_text()) == records
     assert len(records) == 6
+
+
+def test_an_item_keeps_its_class_and_serializers_over_a_resume(serve, crawl, tmp_path):
+    source = """
+    @dataclasses.dataclass
+    class Visit:
+        day: datetime.date = dataclasses.field(metadata={"serializer": lambda day: day.year})
+
+    class Mine(SiteSpider):
+        name = "mine"
+        custom_settings = {"FEEDS": {"visits.csv": {"item_classes": [Visit]}, "all.jsonl": {}}}
+
+        def parse_page(self, response):
+            yield {"page": path(response)}
+            yield Visit(datetime.date(2027, 1, 2))
+    """
+    site, spider = serve(tree(4)), spider_file(crawl, source)
+    for limit in (2, 0):
+        crawl(site.url, spider=spider, CLOSESPIDER_PAGECOUNT=limit)
+    assert read_csv(tmp_path / "visits.csv") == [{"day": "2027"}] * 4
+    assert len(read_lines(tmp_path / "all.jsonl")) == 8

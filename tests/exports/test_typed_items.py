@@ -12,7 +12,7 @@ import orjson
 import pytest
 import scrapy
 
-from crawlproj.exports.typed_items import ItemRestorer, dump_typed
+from crawlproj.exporters.typed_items import ItemRestorer, dump_typed
 
 
 class Size(enum.Enum):

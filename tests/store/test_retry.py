@@ -2,14 +2,17 @@
 
 import random
 from contextlib import closing
+from dataclasses import replace
 
 import orjson
 import pytest
 
 from benchmarks.replay import Web, plan_for
+from crawlproj.model import Skip
 from crawlproj.store import files, setup
-from crawlproj.store.files import PAGES, Files
+from crawlproj.store.files import ITEMS, PAGES, Files
 from crawlproj.store.folder import JobFolder
+from crawlproj.store.items import with_typed_forms
 from crawlproj.store.reader import JobReader
 
 HOME = "http://a.test/"
@@ -21,7 +24,9 @@ class Crash(BaseException):
 
 
 def finished(replay, broken):
-    crawl = replay(Web([HOME], {HOME: LEAVES}, broken=set(broken)), plan_for(connections=4))
+    crawl = replay(
+        Web([HOME], {HOME: LEAVES}, broken=set(broken), has_items=True), plan_for(connections=4)
+    )
     crawl.run()
     crawl.records()
     crawl.requests.clear()
@@ -43,6 +48,10 @@ def assert_whole(crawl):
     assert [number for number, _, _ in visits] == list(range(1, job.visits + 1))
     assert [orjson.loads(data[start : start + length]) for _, start, length in visits] == records
     assert len(data) == job.lengths[PAGES]
+    lines = (crawl.folder / ITEMS).read_bytes().splitlines(keepends=True)
+    items = [(orjson.loads(line), typed) for line, typed in with_typed_forms(crawl.db, lines)]
+    assert items == [([r["url"], r["status"]], f"{r['url']} {r['status']}") for r in records]
+    assert job["items"] == len(items)
     assert crawl.db.run("SELECT fetched FROM hosts") == [(len(records),)]
     assert not list(crawl.folder.glob(f"state/{PAGES}*"))
 
@@ -58,6 +67,17 @@ def test_each_retry_asks_for_what_still_fails(replay, seed):
         assert sorted(crawl.run()) == failed
         crawl.requests.clear()
         assert_whole(crawl)
+
+
+def test_a_failure_that_the_rules_now_forbid_keeps_its_record_for_a_later_retry(replay):
+    crawl = finished(replay, LEAVES[::3])
+    plan, denied = crawl.plan, set(LEAVES[::6])
+    crawl.plan = replace(plan, judge=lambda url, *_: Skip.DENY if url in denied else None)
+    for crawl.web.broken in (denied, set()):
+        assert retry(crawl) == 5
+        crawl.run()
+        assert_whole(crawl)
+        crawl.plan = plan
 
 
 @pytest.mark.parametrize("committed", [False, True])
