@@ -38,6 +38,7 @@ class Skip(StrEnum):
     MAX_PER_LEVEL = "max_per_level"
     TRAP = "trap"
     SUSPECT = "suspect"
+    SITEMAPS_FIRST = "sitemaps_first"
 
 
 class TrapTest(TypedDict, total=False):

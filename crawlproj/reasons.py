@@ -16,6 +16,7 @@ SKIPS: dict[str, tuple[str, str]] = {
     Skip.MAX_PER_LEVEL: ("by max_per_level", "its depth has had its -a max_per_level pages"),
     Skip.TRAP: ("as traps", "only pages with nothing new link to it (-a traps=no)"),
     Skip.SUSPECT: ("as left for last", "only pages with nothing new link to it, so it goes last"),
+    Skip.SITEMAPS_FIRST: ("until the sitemaps are read", "-a revisit reads the sitemaps first"),
     Skip.NOFOLLOW: ("by nofollow", "only pages that say nofollow link to it"),
     Skip.ERROR_PAGE: ("as linked only from error pages", "only error pages link to it"),
     Skip.RULES: ("by the spider's rules", "none of the spider's rules follows it"),

@@ -32,6 +32,8 @@ class Plan:
     """The verdict on a stored URL, given the reason that it has now."""
     leftovers: Callable[[int], tuple[list[Link], int]] | None = None
     """URLs to add when all else is done: the next ones from a position, and the new position."""
+    goes_first: Callable[[str, Route], bool] | None = None
+    """Tells the sitemaps, if no other URL may be fetched until they all have been."""
 
     @property
     def longest_wait(self) -> float:

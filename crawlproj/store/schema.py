@@ -131,6 +131,7 @@ class JobState:
     moves: int = 0
     moves_judged: int = 0
     leftovers_added: int = 0
+    sitemaps_read: bool = False
     files_tried: int = 0
     """Up to this id, the URLs that are named like files have had their trials."""
     ranked_visits: int = 0

@@ -186,6 +186,10 @@ class Store:
         if job["queued"] and worth_waiting(urls, now):
             return
         grant.more = True
+        if job[f"skipped:{Skip.SITEMAPS_FIRST}"]:
+            job.sitemaps_read = True
+            rejudge(urls, only=Skip.SITEMAPS_FIRST)
+            return
         queued = job["queued"]
         release_suspects(urls)
         if job["queued"] > queued or queue_trials(urls) or unpark_hosts(urls, now):

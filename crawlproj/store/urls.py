@@ -119,6 +119,10 @@ class Urls:
         if skip is None:
             if 0 < self.plan.limits.depth < row.depth:
                 skip = Skip.DEPTH
+            elif self.plan.goes_first and not (
+                self.job.sitemaps_read or self.plan.goes_first(row.url, row.route())
+            ):
+                skip = Skip.SITEMAPS_FIRST
             elif self.plan.traps and row.pattern and row.reason in WAITING:
                 return
             elif self.plan.traps and row.pattern and waits:
