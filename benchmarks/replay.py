@@ -135,7 +135,9 @@ class Worker:
             replay.connect(), replay.folder, plan, owner=f"replay/{number}", clock=_ExactClock
         )
         self.store.join()
-        self.frontier = Frontier(plan.politeness, RobotsCache("replay"), obey_robots=False)
+        self.frontier = Frontier(
+            plan.politeness, RobotsCache(lambda _: "replay"), obey_robots=False
+        )
         self._offers = SeenCache(lambda url: None)
         self.flying = []
         """When each download under way ends, and its Attempt."""

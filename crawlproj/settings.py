@@ -67,6 +67,7 @@ COMPONENTS = {
         "crawlproj.middlewares.redirect.MetaRefreshMiddleware": 580,
         "crawlproj.middlewares.decoding.DecodingMiddleware": 590,
         "crawlproj.middlewares.redirect.RedirectMiddleware": 600,
+        "crawlproj.middlewares.digest.DigestMiddleware": 650,
         "crawlproj.middlewares.cookies.CookiesMiddleware": 700,
         "scrapy.downloadermiddlewares.stats.DownloaderStats": 850,
         "crawlproj.middlewares.warc.WarcMiddleware": 890,

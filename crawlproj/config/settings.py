@@ -27,6 +27,8 @@ class Config:
     politeness: Politeness
     obey_robots: bool
     robots_agent: str
+    """The name that robots rules are read for, at the origins that get `header.NAME`."""
+    robots_agent_elsewhere: str
     headers: dict[str, str]
     """Sent with every request."""
     referer: bool
@@ -119,10 +121,13 @@ def read_config(settings: BaseSettings, arguments: Arguments) -> Config:
     if arguments.proxy and proxies:
         raise InputError("Give either -a proxy or a ROTATING_PROXY_LIST, not both.")
     proxies = [arguments.proxy] if arguments.proxy else proxies
+    named, sent = settings["ROBOTSTXT_USER_AGENT"], headers.get("User-Agent", "")
+    own_headers = {name.title(): value for name, value in arguments.headers.items()}
     return Config(
         politeness=_politeness(settings, read),
         obey_robots=read.flag("ROBOTSTXT_OBEY"),
-        robots_agent=settings["ROBOTSTXT_USER_AGENT"] or agent,
+        robots_agent=named or own_headers.get("User-Agent") or sent,
+        robots_agent_elsewhere=named or sent,
         headers=headers,
         referer=read.flag("REFERER_ENABLED"),
         cookies=read.flag("COOKIES_ENABLED"),

@@ -54,11 +54,9 @@ def read_page(html: bytes, agent: str = "robots") -> Page:
         if name == "meta":
             _read_meta(attributes, agent, said, page)
         elif name == "link":
-            relations = attributes.get("rel", "").lower().split()
-            if "canonical" in relations and "href" in attributes:
+            if is_canonical(attributes) and "href" in attributes:
                 said.setdefault("canonical", attributes["href"])
-            is_translation = "alternate" in relations and "hreflang" in attributes
-            if (is_translation or "next" in relations) and "href" in attributes:
+            if leads_to_a_page(attributes) and "href" in attributes:
                 links.append(attributes["href"])
         elif name in _TARGET:
             if (target := attributes.get(_TARGET[name])) is not None:
@@ -88,6 +86,16 @@ def read_page(html: bytes, agent: str = "robots") -> Page:
     page.title, page.description = _tidy(said.get("title")), _tidy(said.get("description"))
     page.lang = _tidy(said.get("lang"))
     return page
+
+
+def is_canonical(link: Mapping[str, str]) -> bool:
+    return "canonical" in link.get("rel", "").lower().split()
+
+
+def leads_to_a_page(link: Mapping[str, str]) -> bool:
+    """Whether a `link` with these attributes names the next page, or a translation."""
+    relations = link.get("rel", "").lower().split()
+    return "next" in relations or ("alternate" in relations and "hreflang" in link)
 
 
 def _jumps(tag: Tag) -> list[str]:

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from crawlproj.content.charset import choose_encoding, decode
+from crawlproj.urls import path_of, resolve
 
 _PROLOG_SIZE = 64 * 1024
 _LONGEST_DATE = 40
@@ -20,6 +21,9 @@ _ROOT = re.compile(
     rb"<(?:[\w.-]++:)?(urlset|sitemapindex|rss|feed|RDF)[\s/>]",
     re.DOTALL | re.IGNORECASE,
 )
+# Scripts that write a sitemap often print a warning first.
+_LATE_ROOT = re.compile(rb"<(urlset|sitemapindex)[\s/>]", re.IGNORECASE)
+_SITEMAP_WORD = re.compile("site[-_]?map")
 # The count is bounded because the regex engine keeps state for each repeat.
 _TEXT = rb"(?>(?:[^<]++|<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)){0,100})"
 _TAG = re.compile(
@@ -49,7 +53,7 @@ _ENTRIES = {
 
 @dataclass(slots=True)
 class Sitemap:
-    """URLs as written, trimmed: of pages, and of further sitemaps."""
+    """The absolute URLs of pages, and of further sitemaps."""
 
     pages: list[str] = field(default_factory=list)
     sitemaps: list[str] = field(default_factory=list)
@@ -57,32 +61,65 @@ class Sitemap:
     """For the pages that have one, as it is written."""
 
 
-def read_sitemap(body: bytes, *, allow_text: bool) -> Sitemap | None:
-    """Read a decompressed body as far as it goes. None if it is no sitemap or feed."""
-    if body.startswith((b"\xff\xfe", b"\xfe\xff")):
-        body = decode(body, "utf-16le").encode()
+def read_sitemap(
+    body: bytes, url: str, *, allow_text: bool, expected: bool = False
+) -> Sitemap | None:
+    """Read a decompressed body as far as it goes. None if it is no sitemap or feed.
+
+    `expected` says that the URL was named as a sitemap, so that less proof is needed.
+    """
+    if b"\0" in body[:4]:
+        body = decode(body, choose_encoding(body, "")).encode()
     root = _ROOT.match(body, 0, _PROLOG_SIZE)
-    if root is None:
-        return _read_list(body) if allow_text and _LIST_START.match(body, 0, _PROLOG_SIZE) else None
-    kind = root[1].lower()
-    if kind == b"rdf" and b"purl.org/rss/" not in body[:_PROLOG_SIZE]:
+    if root is None and expected:
+        root = _LATE_ROOT.search(body, 0, _PROLOG_SIZE)
+    kind, text = root[1].lower() if root else b"", _Decoder(body)
+    if root and (kind != b"rdf" or b"purl.org/rss/" in body[:_PROLOG_SIZE]):
+        root_tag = body[root.end() - 1 : body.find(b">", root.end() - 1)]
+        url = _resolved(url, [_base(root_tag)], text) or url
+        entries = _entries(body, root.end() - 1, _ENTRIES[kind])
+    elif allow_text and _LIST_START.match(body, 0, _PROLOG_SIZE):
+        entries = ((b"url", [line]) for line in _listed(body))
+    else:
         return None
     sitemap = Sitemap()
-    text = _Decoder(body)
     page = lastmod = ""
-    for name, raw in _entries(body, root.end() - 1, _ENTRIES[kind]):
-        value = _ESCAPE.sub(_unescape, text(raw)).strip() if raw else ""
+    for name, written in entries:
         if name == _BOUNDARY:
             if page and lastmod:
                 sitemap.lastmod[page] = lastmod
             page = lastmod = ""
         elif name == b"lastmod":
-            lastmod = value[:_LONGEST_DATE]
-        elif value and (name == b"sitemap" or kind == b"sitemapindex"):
-            sitemap.sitemaps.append(value)
-        elif value:
-            sitemap.pages.append(page := value)
+            lastmod = text.unescaped(written[0])[:_LONGEST_DATE]
+        elif target := _resolved(url, written, text) if root else resolve(text(written[0])):
+            is_index = name == b"sitemap" or kind == b"sitemapindex"
+            if is_index or (name == b"url" and is_named_like_a_sitemap(target)):
+                sitemap.sitemaps.append(target)
+            else:
+                sitemap.pages.append(page := target)
     return sitemap
+
+
+def is_named_like_a_sitemap(url: str) -> bool:
+    """Some sites write their index as a urlset, and only names tell its entries from pages."""
+    path = path_of(url).partition("?")[0].lower()
+    return path.endswith((".xml", ".txt", ".gz")) and bool(_SITEMAP_WORD.search(path))
+
+
+def has_sitemap_root(body: bytes) -> bool:
+    """Whether it is a sitemap or an index, as against a feed or any other XML."""
+    root = _ROOT.match(body, 0, _PROLOG_SIZE)
+    return bool(root and root[1].lower() in (b"urlset", b"sitemapindex"))
+
+
+def _resolved(base: str, references: list[bytes], text: _Decoder) -> str | None:
+    """Each reference is relative to the one before it. None if the last is empty, or no URL."""
+    url = None
+    for raw in references:
+        reference = text.unescaped(raw)
+        url = resolve(reference, base) if reference else None
+        base = url or base
+    return url
 
 
 class _Decoder:
@@ -99,17 +136,22 @@ class _Decoder:
             self._encoding = self._encoding or choose_encoding(self._body, "")
             return decode(piece, self._encoding)
 
+    def unescaped(self, piece: bytes) -> str:
+        return _ESCAPE.sub(_unescape, self(piece)).strip()
 
-def _read_list(body: bytes) -> Sitemap:
-    text = _Decoder(body)
+
+def _listed(body: bytes) -> Iterator[bytes]:
     lines = (line for chunk in io.BytesIO(body) for line in chunk.split(b"\r"))
     trimmed = (line.removeprefix(b"\xef\xbb\xbf").strip() for line in lines)
-    return Sitemap([text(line) for line in trimmed if _ABSOLUTE_URL.match(line)])
+    return filter(_ABSOLUTE_URL.match, trimmed)
 
 
-def _entries(body: bytes, start: int, names: tuple[bytes, ...]) -> Iterator[tuple[bytes, bytes]]:
-    """Each entry's element name with its URL, still escaped; its `lastmod`; and its boundaries."""
-    entry = entry_prefix = fallback = b""
+def _entries(
+    body: bytes, start: int, names: tuple[bytes, ...]
+) -> Iterator[tuple[bytes, list[bytes]]]:
+    """Each entry's element name with any xml:base and its URL; its `lastmod`; its boundaries."""
+    entry = entry_prefix = fallback = base = b""
+    in_entry = False
     in_aside = False
     for tag in _TAG.finditer(body, start):
         closing, prefix, name, attributes, text = tag.groups()
@@ -123,22 +165,25 @@ def _entries(body: bytes, start: int, names: tuple[bytes, ...]) -> Iterator[tupl
             in_aside = not closing and not attributes.endswith(b"/")
         elif name in names:
             if fallback:
-                yield entry, fallback
-            yield _BOUNDARY, b""
+                yield entry, [fallback]
+            yield _BOUNDARY, []
             entry, entry_prefix, in_aside = b"" if closing else name, prefix, False
+            in_entry, base = not closing, _base(attributes)
             # Some sitemaps leave the loc element out.
             fallback = text if entry and _ABSOLUTE_URL.match(text) else b""
         elif name == b"lastmod":
             if not closing:
-                yield name, text
+                yield name, [text]
         elif entry and not closing and not in_aside:
             if prefix == entry_prefix and (url := _location(name, attributes, text)):
-                yield entry, url
+                yield entry, [*filter(None, (base, _base(attributes))), url]
                 entry = fallback = b""
             elif name == b"guid" and _ABSOLUTE_URL.match(text):
                 fallback = text
+        elif name == b"loc" and not (closing or in_entry or in_aside) and b"url" in names:
+            yield names[0], [text]  # Other sitemaps leave out the element around it.
     if fallback:
-        yield entry, fallback
+        yield entry, [fallback]
 
 
 def _location(name: bytes, attributes: bytes, text: bytes) -> bytes:
@@ -146,6 +191,10 @@ def _location(name: bytes, attributes: bytes, text: bytes) -> bytes:
         values = _attributes(attributes)
         return values.get(b"href", b"") if values.get(b"rel", b"alternate") == b"alternate" else b""
     return text.strip() if name in (b"loc", b"link") else b""
+
+
+def _base(attributes: bytes) -> bytes:
+    return _attributes(attributes).get(b"xml:base", b"") if b"xml:base" in attributes else b""
 
 
 def _attributes(source: bytes) -> dict[bytes, bytes]:

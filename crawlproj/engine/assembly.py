@@ -89,9 +89,13 @@ def assemble(crawler: Crawler, spider: Spider) -> tuple[Parts, OpenJob]:
     secrets.add_headers(config.headers)
     secrets.add_passwords([*config.proxies, arguments.store or ""])
 
+    def agent_at(origin: str) -> str:
+        is_seeds = origin in credentials.by_origin
+        return config.robots_agent if is_seeds else config.robots_agent_elsewhere
+
     previous = _previous_crawl(arguments, settings["JOBDIR"], profile)
     obey_nofollow = config.obey_robots and profile.is_site_spider
-    reader = Reader(arguments, config.robots_agent, previous, obey_nofollow=obey_nofollow)
+    reader = Reader(arguments, agent_at, previous, obey_nofollow=obey_nofollow)
     if arguments.render != "never":
         from crawlproj.browser.browser import check_installed
 
@@ -104,7 +108,7 @@ def assemble(crawler: Crawler, spider: Spider) -> tuple[Parts, OpenJob]:
     def new_session(nudge: Callable[[], None]) -> LeaseSession:
         frontier = Frontier(
             config.politeness,
-            RobotsCache(config.robots_agent),
+            RobotsCache(agent_at),
             obey_robots=config.obey_robots,
             needs_request=previous.needs_request if previous and arguments.max_age else None,
         )

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 MAX_BYTES = 512 * 1024
@@ -149,6 +150,7 @@ class _Group:
             self.rules.append((value, key == "allow"))
 
 
+@lru_cache(maxsize=16)
 def product_token(user_agent: str) -> str:
     """The lower-case name that a robots.txt would call this crawler by."""
     user_agent = user_agent.lower()

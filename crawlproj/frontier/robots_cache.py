@@ -1,6 +1,7 @@
 """The robots.txt rules of the origins that were used last."""
 
 from collections import OrderedDict
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from crawlproj.frontier.robots import Robots
@@ -21,8 +22,11 @@ class Access:
 
 
 class RobotsCache:
-    def __init__(self, user_agent: str, capacity: int = 8_000_000) -> None:
-        self._user_agent = user_agent
+    """Holds parsed rules up to a total size, and forgets those that were used longest ago."""
+
+    def __init__(self, agent_at: Callable[[str], str], capacity: int = 8_000_000) -> None:
+        """`agent_at` gives the crawler's name at an origin."""
+        self._agent_at = agent_at
         self._room = capacity
         self._origins: OrderedDict[str, Access] = OrderedDict()
 
@@ -37,7 +41,7 @@ class RobotsCache:
         return access.rules
 
     def add(self, file: RobotsFile) -> Robots:
-        rules = Robots.parse(file.body, self._user_agent)
+        rules = Robots.parse(file.body, self._agent_at(file.origin))
         weight = _ENTRY_WEIGHT + len(file.body)
         self._put(file.origin, Access(rules, file.fetched_at + LIFETIME, weight))
         return rules

@@ -49,7 +49,7 @@ class DecodingMiddleware:
             certificate=response.certificate,
             ip_address=response.ip_address,
             protocol=response.protocol,
-            encoding=python_codec(choose_encoding(body, content_type)),
+            encoding=python_codec(choose_encoding(body, content_type, response.url)),
         )
         decoded.headers = response.headers
         return decoded

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable
 
+from crawlproj.content.sitemap import is_named_like_a_sitemap
 from crawlproj.errors import Error
 from crawlproj.frontier.robots import Robots
 from crawlproj.frontier.scope import LinkFilter
@@ -19,11 +20,12 @@ from crawlproj.model import (
     Ticket,
     fingerprint_of,
 )
-from crawlproj.urls import origin_of, resolve
+from crawlproj.urls import origin_of, path_of, resolve
 from crawlproj.worker.download import Download
 from crawlproj.worker.redirects import Redirects
 from crawlproj.worker.results import Reading, Scraped
 from crawlproj.worker.seeding import sitemap_link
+from crawlproj.worker.sitemap_places import USUAL_PLACES, place_after
 
 logger = logging.getLogger(__name__)
 
@@ -60,7 +62,7 @@ class Outcomes:
         outcome = Outcome(ticket)
         rules = download.session.frontier.robots.get(origin_of(url), time.monotonic())
         if isinstance(rules, Robots):
-            named = (resolve(sitemap, url) for sitemap in rules.sitemaps or ["/sitemap.xml"])
+            named = (resolve(sitemap, url) for sitemap in rules.sitemaps or USUAL_PLACES[:1])
             self._add_listed(ticket, [], list(filter(None, named)), outcome)
         return outcome
 
@@ -83,10 +85,8 @@ class Outcomes:
             self._redirects.follow(download, record, outcome)
         self._add_links(download, reading, scraped, outcome)
         if ticket.route.kind is Kind.SITEMAP:
-            if not ("listed" in outcome.notes or record["location"]):
-                cause = record["error"] or record["status"]
-                logger.info("No sitemap at %s (%s)", download.attempt.url, cause)
-                outcome.tallies.append("sitemaps_unread")
+            if "listed" not in outcome.notes:
+                self._add_other_places(download, record, outcome)
             return outcome
         if error := download.error or (scraped.raised and Error.CALLBACK):
             record["error"] = record["error"] or error.value
@@ -148,6 +148,22 @@ class Outcomes:
             key = fingerprint_of(embed, _EMBEDDED)
             outcome.add_beside(Link(embed, key, skip, 0, route=_EMBEDDED))
 
+    def _add_other_places(self, download: Download, record: PageRecord, outcome: Outcome) -> None:
+        """For a URL that was asked for as a sitemap, and has not answered with one."""
+        ticket, url, location = download.attempt.ticket, download.attempt.url, record["location"]
+        first, indexes = (*ticket.route.via, url)[0], ticket.route.hops - len(ticket.route.via)
+        if location and "sitemap" in location.lower():
+            return
+        if indexes == 1 and (place := place_after(first)):
+            outcome.add_beside(sitemap_link(place, self._filter.judge_anywhere(place), hops=1))
+        elif location or not indexes:
+            pass  # The redirect is followed, and a guess in a seed's folder is not missed.
+        elif record["status"] == 200 and _was_taken_for_a_sitemap(first, ticket.referer):
+            outcome.add_beside(Link(url, fingerprint_of(url, PLAIN), self._filter.judge(url)))
+        else:
+            logger.info("No sitemap at %s (%s)", url, record["error"] or record["status"])
+            outcome.tallies.append("sitemaps_unread")
+
     def _add_listed(
         self, ticket: Ticket, pages: list[str], sitemaps: list[str], outcome: Outcome
     ) -> None:
@@ -161,3 +177,9 @@ class Outcomes:
         hops = ticket.route.hops + 1
         for url in sitemaps if hops <= self._redirects.limit else ():
             outcome.add_beside(sitemap_link(url, self._filter.judge_anywhere(url), hops=hops))
+
+
+def _was_taken_for_a_sitemap(url: str, referer: str | None) -> bool:
+    """Whether only its name said so, as with the page /wiki/Sitemap.xml."""
+    is_named_by_robots = referer is None or referer.endswith("/robots.txt")
+    return is_named_like_a_sitemap(url) and not (is_named_by_robots or path_of(url) in USUAL_PLACES)

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -14,17 +15,19 @@ from crawlproj.config.arguments import Arguments
 from crawlproj.content.assets import page_assets, sheet_assets
 from crawlproj.content.charset import decode, python_codec
 from crawlproj.content.document import Document, failures_named
+from crawlproj.content.header_links import read_header_links
 from crawlproj.content.media import Kind as MediaKind
 from crawlproj.content.media import media_type
 from crawlproj.content.page import Page, directives, read_page
 from crawlproj.content.scripts import needs_scripts
-from crawlproj.content.sitemap import read_sitemap
+from crawlproj.content.sitemap import has_sitemap_root, read_sitemap
 from crawlproj.documents import formats
 from crawlproj.errors import Error, FetchError
+from crawlproj.frontier.robots import product_token
 from crawlproj.items import RECORD_KEYS, PageRecord, timestamp
 from crawlproj.model import Kind
-from crawlproj.urls import LinkResolver, resolve
-from crawlproj.worker.download import Download, Fetched
+from crawlproj.urls import LinkResolver, origin_of, resolve
+from crawlproj.worker.download import Download, Fetched, redirect_target
 from crawlproj.worker.previous import PreviousCrawl
 from crawlproj.worker.results import Reading
 
@@ -38,10 +41,15 @@ class Reader:
     """Turns a download into a Reading."""
 
     def __init__(
-        self, options: Arguments, agent: str, previous: PreviousCrawl | None, *, obey_nofollow: bool
+        self,
+        options: Arguments,
+        agent_at: Callable[[str], str],
+        previous: PreviousCrawl | None,
+        *,
+        obey_nofollow: bool,
     ) -> None:
         self._options, self._previous, self._obey_nofollow = options, previous, obey_nofollow
-        self._agent = agent.partition("/")[0].lower()
+        self._agent_at = agent_at
         self._resolver = LinkResolver()
         self._extractor = self._fields = self._converter = None
         if options.extract in ("text", "markdown"):
@@ -67,6 +75,9 @@ class Reader:
 
     def wants(self, url: str) -> bool:
         return self._options.match is None or bool(self._options.match.search(url))
+
+    def _agent(self, download: Download) -> str:
+        return product_token(self._agent_at(origin_of(download.attempt.url)))
 
     def _record(self, download: Download, status: int | None) -> PageRecord:
         record = PageRecord(self.blank)
@@ -118,7 +129,8 @@ class Reader:
         if response.media is not MediaKind.BINARY and not is_document:
             encoding = record["encoding"] = _label(response.encoding)
             text = _Text(body, encoding)
-        if is_page and download.may_be_sitemap:
+        may_be_unnamed = self._options.sitemap and response.media is MediaKind.TEXT
+        if is_page and (download.may_be_sitemap or (may_be_unnamed and has_sitemap_root(body))):
             # Whatever its type: scripts often send a sitemap as text/html.
             self._read_sitemap(download, body, reading)
         if text and response.media is MediaKind.HTML and not reading.listed:
@@ -127,7 +139,9 @@ class Reader:
             reading.embeds = self._resolver.resolve_all(sheet_assets(text()), base)
         if not is_page:
             return
-        said = directives(robots, self._agent) if robots else ()
+        if (b"Link" in response.headers or b"Refresh" in response.headers) and not reading.listed:
+            _read_headers(response, reading)
+        said = directives(robots, self._agent(download)) if robots else ()
         record["noindex"] = "noindex" in said
         _allow_links(reading, nofollow=self._obey_nofollow and "nofollow" in said)
         for note, name in (("etag", b"Etag"), ("modified", b"Last-Modified")):
@@ -179,7 +193,7 @@ class Reader:
         record, resolve_all = reading.record, self._resolver.resolve_all
         html = text.body if text.encoding == "utf-8" else text().encode()
         try:
-            page = read_page(html, self._agent)
+            page = read_page(html, self._agent(download))
         except FetchError as error:
             logger.info("Cannot read %s: %s", download.attempt.url, error)
             page, download.error = Page(), error.kind
@@ -202,17 +216,15 @@ class Reader:
         return base
 
     def _read_sitemap(self, download: Download, body: bytes, reading: Reading) -> None:
-        may_be_list = (
-            download.attempt.ticket.route.kind is Kind.SITEMAP
-            or reading.record["content_type"] != "text/html"
+        expected = download.attempt.ticket.route.kind is Kind.SITEMAP
+        may_be_list = expected or reading.record["content_type"] != "text/html"
+        sitemap = read_sitemap(
+            body, download.attempt.url, allow_text=may_be_list, expected=expected
         )
-        sitemap = read_sitemap(body, allow_text=may_be_list)
         if sitemap:
             reading.listed = reading.notes["listed"] = True
-            reading.record["links"] = self._resolver.resolve_all(
-                sitemap.pages, download.attempt.url
-            )
-            reading.sitemaps = self._resolver.resolve_all(sitemap.sitemaps, download.attempt.url)
+            reading.record["links"] = list(dict.fromkeys(sitemap.pages))
+            reading.sitemaps = list(dict.fromkeys(sitemap.sitemaps))
 
     async def _extract(self, download: Download, text: _Text, base: str, reading: Reading) -> None:
         if self._options.extract == "none" and not self._fields:
@@ -259,7 +271,7 @@ class Reader:
                 notes.get("uncredited", []),
                 notes.get("embeds", []),
             )
-            said = directives(response.values(b"X-Robots-Tag"), self._agent)
+            said = directives(response.values(b"X-Robots-Tag"), self._agent(download))
             record["noindex"] = record["noindex"] or "noindex" in said
             _allow_links(reading, nofollow=self._obey_nofollow and "nofollow" in {*notes, *said})
             reading.tallies += (
@@ -276,10 +288,29 @@ def _add_rows(reading: Reading, rows: list[Any], names: list[str]) -> None:
     reading.notes["rows"] = xxh3_128_hexdigest(orjson.dumps([[*r.values()][1:] for r in rows]))
 
 
+def _read_headers(response: Fetched, reading: Reading) -> None:
+    """Add the links of the Link and Refresh headers. A page's own canonical tag goes first."""
+    record = reading.record
+    found = read_header_links(response.values(b"Link"), response.values(b"Refresh"))
+    canonical, *targets = (
+        written and redirect_target(written.encode("latin-1"), record["url"])
+        for written in (found.canonical, *found.links)
+    )
+    record["canonical"] = record["canonical"] or canonical or None
+    if links := list(filter(None, targets)):
+        if record["links"] is None:
+            # A record with links passes for an HTML page's.
+            reading.notes["header_links"] = links
+        else:
+            record["links"] = list(dict.fromkeys([*record["links"], *links]))
+
+
 def _allow_links(reading: Reading, *, nofollow: bool) -> None:
     """Say which of the record's links may be followed, and note that for a later crawl."""
-    links, notes = reading.record["links"] or [], reading.notes
-    if nofollow:
+    notes = reading.notes
+    links = reading.record["links"] or notes.get("header_links") or []
+    # Sites give their sitemaps robots headers to keep the files themselves out of search results.
+    if nofollow and "listed" not in notes:
         reading.forbidden, notes["nofollow"] = links, True
     else:
         reading.links = links

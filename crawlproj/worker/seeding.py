@@ -9,6 +9,7 @@ from crawlproj.model import Kind, Link, Route, Skip, fingerprint_of
 from crawlproj.net.addresses import AddressGuard
 from crawlproj.net.credentials import Credentials
 from crawlproj.urls import fingerprint, host_of, name_of, origin_of
+from crawlproj.worker.sitemap_places import place_in_folder
 
 
 class Seeding:
@@ -83,6 +84,8 @@ class Seeding:
             yield Link(seed.url, fingerprint(seed.url), route=routes[seed.guessed])
             if self._sitemaps:
                 yield sitemap_link(f"{origin_of(seed.url)}/robots.txt", guessed=seed.guessed)
+                if place := place_in_folder(seed.url):
+                    yield sitemap_link(place, guessed=seed.guessed)
 
     def judge_stored(self, url: str, route: Route, reason: str | None) -> Skip | None:
         """What the rules say today of a URL that came in by that route."""

@@ -8,14 +8,16 @@ from hypothesis import strategies as st
 
 from crawlproj.content.compression import decompress
 from crawlproj.content.sitemap import Sitemap, read_sitemap
+from crawlproj.urls import resolve
 from tests.needs import public_data
 
 A, B = "https://example.org/a", "https://example.org/b"
+HERE = "https://example.org/feeds/all"
 seeded = settings(derandomize=True, deadline=None)
 
 
-def read(text, encoding="utf-8", allow_text=False):
-    return read_sitemap(text.encode(encoding), allow_text=allow_text)
+def read(text, encoding="utf-8", allow_text=False, **options):
+    return read_sitemap(text.encode(encoding), HERE, allow_text=allow_text, **options)
 
 
 def urlset(*locations):
@@ -25,7 +27,7 @@ def urlset(*locations):
 def test_public_sitemaps():
     for row in map(json.loads, public_data("sitemaps.jsonl").read_bytes().splitlines()):
         body = decompress(public_data(row["file"]).read_bytes(), "", 0)
-        sitemap = read_sitemap(body, allow_text=True)
+        sitemap = read_sitemap(body, HERE, allow_text=True)
         urls, others = sitemap.pages, sitemap.sitemaps
         if row["kind"] == "index":
             urls, others = others, urls
@@ -42,7 +44,7 @@ def test_public_sitemaps():
         '<!DOCTYPE urlset [<!ENTITY a "b">]>',
     ],
 )
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16be"])
 def test_what_may_come_before_the_root(prolog, encoding):
     assert read(prolog + urlset(A, B), encoding) == Sitemap([A, B])
 
@@ -56,21 +58,48 @@ def test_an_index_with_a_prefix_and_a_wrong_namespace():
     ("written", "url"),
     [
         (f"\n  {A}\n", A),
-        ("/relative", "/relative"),
-        (f"{A}?a=1&amp;b=2&#38;c=&#xE9;", f"{A}?a=1&b=2&c=é"),
+        ("relative", "https://example.org/feeds/relative"),
+        (f"{A}?a=1&amp;b=2&#38;c=&#xE9;", f"{A}?a=1&b=2&c=%C3%A9"),
         (f"{A}?a=1&b=2&copy=3", f"{A}?a=1&b=2&copy=3"),
-        (f" <![CDATA[ {A}?a=&amp;<b> ]]> ", f"{A}?a=&amp;<b>"),
+        (f" <![CDATA[ {A}?a=&amp;<b> ]]> ", f"{A}?a=&amp;%3Cb%3E"),
         (f"<!-- old -->{A}", A),
-        (f"{A}&#xD800;", f"{A}\ufffd"),
+        (f"{A}&#xD800;", f"{A}%EF%BF%BD"),
     ],
 )
 def test_urls_are_unescaped_and_trimmed(written, url):
     assert read(urlset(written, "", B)).pages == [url, B]
 
 
+def test_loc_elements_with_nothing_around_them():
+    bare = f"<loc>{A}</loc><lastmod>2020</lastmod><loc>{B}</loc>"
+    assert read(f"<sitemapindex>{bare}</sitemapindex>") == Sitemap(sitemaps=[A, B])
+    assert read(f"<urlset>{bare}</urlset>") == Sitemap([A, B])
+
+
+def test_an_index_that_is_written_as_a_list_of_pages():
+    parts = [
+        f"{A}/{name}" for name in ("post-sitemap2.xml", "sitemaps/1.xml.gz", "Site_Map.xml?p=2")
+    ]
+    pages = [f"{A}/sitemap", f"{A}/data.xml", f"{A}?q=sitemap.xml", "https://sitemaps.test/a.xml"]
+    assert read(urlset(*parts, *pages)) == Sitemap(pages, parts)
+    assert read("\n".join([*parts, *pages]), allow_text=True) == Sitemap(pages, parts)
+
+
+def test_a_scripts_warning_may_come_first_where_a_sitemap_is_expected():
+    text = f"<br />\n<b>Notice</b>: Undefined index on line 3<br /><?xml version='1.0'?>{urlset(A)}"
+    assert (read(text, expected=True), read(text)) == (Sitemap([A]), None)
+
+
+def test_xml_base_on_the_feed_an_entry_and_a_link():
+    text = """<feed xml:base="../blog/"><entry><link href="a"/></entry>
+        <entry xml:base="2020/"><link xml:base="05/" href="b"/></entry>
+        <entry><link href="c"/></entry></feed>"""
+    assert read(text).pages == [f"https://example.org/blog/{p}" for p in ("a", "2020/05/b", "c")]
+
+
 def test_a_legacy_encoding():
     text = '<?xml version="1.0" encoding="windows-1251"?>' + urlset(f"{A}/новости")
-    assert read(text, "cp1251").pages == [f"{A}/новости"]
+    assert read(text, "cp1251").pages == [resolve(f"{A}/новости")]
 
 
 def test_extensions_and_comments_give_no_pages():
@@ -136,7 +165,7 @@ def test_memory_goes_to_the_urls_alone():
     body = f"<urlset>{entry * 2000}</urlset>".encode()
     tracemalloc.start()
     try:
-        assert len(read_sitemap(body, allow_text=False).pages) == 2000
+        assert len(read_sitemap(body, HERE, allow_text=False).pages) == 2000
         assert tracemalloc.get_traced_memory()[1] < len(body) / 5
     finally:
         tracemalloc.stop()
@@ -146,6 +175,7 @@ def test_memory_goes_to_the_urls_alone():
 @given(st.lists(st.text("ab&<>;#é/", max_size=8).map(lambda tail: A + tail)), st.data())
 def test_a_cut_off_sitemap_gives_only_whole_urls(urls, data):
     text = urlset(*map(escape, urls))
+    urls = list(map(resolve, urls))
     assert read(text).pages == urls
     cut = text[: data.draw(st.integers(len("<urlset>"), len(text)))]
     pages = read(cut).pages

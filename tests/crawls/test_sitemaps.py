@@ -2,6 +2,8 @@ import gzip
 import json
 import re
 
+import pytest
+
 from tests.needs import public_data
 from tests.sites import Answer, graph, page, redirect
 
@@ -129,3 +131,35 @@ def test_a_full_level_of_seeds_does_not_keep_the_sitemap_unread(serve, crawl):
     site = serve({"/": page("home"), "/a": page("a")})
     site.routes["/sitemap.xml"] = Answer(f"{site.url}a", content_type="text/plain")
     assert crawl(site.url, sitemap="yes", max_per_level=1).by_path.keys() == {"/", "/a"}
+
+
+@pytest.mark.parametrize(
+    "miss", [None, page("home, whatever the URL"), redirect("/")], ids=["404", "200", "302"]
+)
+def test_the_usual_places_are_tried_until_one_has_a_sitemap(serve, crawl, miss):
+    site = serve(graph({"/": [], "/orphan": []}) | {"/robots.txt": None}, fallback=miss)
+    site.routes["/wp-sitemap.xml"] = xml(urlset(f"{site.url}orphan"))
+    result = crawl(site.url, sitemap="yes")
+    assert sorted(result.by_path) == ["/", "/orphan"]
+    asked = [path for path in site.paths() if "sitemap" in path]
+    assert asked == ["/sitemap.xml", "/sitemap_index.xml", "/wp-sitemap.xml"]
+
+
+def test_a_site_in_a_folder_has_its_sitemap_there(serve, crawl):
+    site = serve(graph({"/manual/": [], "/manual/orphan": []}))
+    site.routes["/manual/sitemap.xml"] = xml(urlset(f"{site.url}manual/orphan"))
+    assert "/manual/orphan" in crawl(f"{site.url}manual/", sitemap="yes", scope="path").by_path
+
+
+def test_the_answer_decides_whether_a_listed_url_is_a_page_or_a_sitemap(serve, crawl):
+    site = serve(graph({"/": [], "/a": [], "/b": [], "/wiki/Sitemap.xml": []}))
+    at = site.url
+    site.routes |= {
+        "/sitemap.xml": Answer(
+            urlset(f"{at}sitemap-1.xml.gz", f"{at}index.php?part=2", f"{at}wiki/Sitemap.xml"),
+            headers={"X-Robots-Tag": "none"},
+        ),
+        "/sitemap-1.xml.gz": xml(gzip.compress(urlset(f"{at}a").encode()), "application/gzip"),
+        "/index.php?part=2": xml(urlset(f"{at}b")),
+    }
+    assert crawl(at, sitemap="yes").by_path.keys() >= {"/a", "/b", "/wiki/Sitemap.xml"}

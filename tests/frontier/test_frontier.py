@@ -28,7 +28,7 @@ slot_of = Politeness().slot_of
 
 def frontier_with(delay=0.0, concurrency=1, connections=64, robots=False):
     politeness = Politeness(default=Rule(delay, 0.0, concurrency), connections=connections)
-    return Frontier(politeness, RobotsCache("bot"), obey_robots=robots)
+    return Frontier(politeness, RobotsCache(lambda _: "bot"), obey_robots=robots)
 
 
 def ticket(address, rank=0.0):
