@@ -40,11 +40,9 @@ class Reply:
     named: dict[bytes, list[bytes]]
     """The headers' values by name, in title case."""
     body: bytes | None
-    """Unchunked but not decompressed. None if it was not wanted."""
+    """Unchunked but not decompressed. None if it was not wanted, or broke off in a non-success."""
     address: str | None
     """The site's IP address. None behind a proxy."""
-    is_whole: bool = True
-    """False if the body of a redirect or an error broke off. The status is the answer anyway."""
     certificate: bytes | None = None
     """The server's, in DER."""
 
@@ -146,13 +144,13 @@ class Client:
                     await self._check_forwarded(forwarder, head)
                 if connection.tls and not reused and not via:
                     self._tls.remember_session(connection.tls)
-                content, is_whole = None, True
+                content = None
                 if watcher and not (
                     watcher.head(head) and await connection.watch_body(max_size, watcher.data)
                 ):
-                    content, is_whole = connection.body_so_far(), False
+                    content = connection.body_so_far()
                 elif wants_body(head.last(b"Content-Type")):
-                    content, is_whole = await _read_body(connection, head, max_size, deadline)
+                    content = await _read_body(connection, head, max_size, deadline)
         except BaseException as error:
             if connection is not None:
                 connection.abort()
@@ -181,7 +179,6 @@ class Client:
             head.named,
             content,
             connection.address,
-            is_whole,
             connection.certificate,
         )
 
@@ -262,16 +259,16 @@ class Client:
 
 async def _read_body(
     connection: Connection, head: Head, max_size: int, deadline: asyncio.Timeout
-) -> tuple[bytes, bool]:
-    """The body, and whether it is whole. Only a success is spoilt by a body that is not."""
+) -> bytes | None:
+    """A redirect or an error is an answer even if its body breaks off, and then has none."""
     if head.code < 300:
-        return await connection.read_body(head, max_size), True
+        return await connection.read_body(head, max_size)
     # The deadline now ends the body alone, and no longer fails the fetch.
     until = deadline.when()
     deadline.reschedule(None)
     patience = REDIRECT_BODY_SECONDS if head.code < 400 else None
     try:
         async with asyncio.timeout_at(until), asyncio.timeout(patience):
-            return await connection.read_body(head, max_size), True
+            return await connection.read_body(head, max_size)
     except FetchError, TimeoutError:
-        return connection.body_so_far()[:max_size], False
+        return None

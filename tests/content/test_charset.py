@@ -232,14 +232,12 @@ def test_the_hosts_country_settles_what_the_bytes_leave_open():
 
 
 def test_public_documents_without_their_declarations():
-    documents = rows("charsets.jsonl")
     misread = []
-    for row in documents:
+    for row in rows("charsets.jsonl"):
         body = DECLARATION.sub(b"", public_data(row["file"]).read_bytes())
         if read(body) != decode(body, row["encoding"]):
             misread.append(row["file"])
-    assert len(misread) <= 0.03 * len(documents), misread
-    assert not [file for file in misread if "windows-1252" in file]
+    assert misread == []
 
 
 def test_public_documents_keep_a_right_header():

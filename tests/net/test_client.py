@@ -166,7 +166,7 @@ async def test_a_redirect_or_error_stands_though_its_body_is_short(
     monkeypatch.setattr("crawlproj.net.client.REDIRECT_BODY_SECONDS", 0.05)
     async with serving(answer) as site:
         reply = await fetch(site.url, timeout=600 if status == 302 else 0.5)
-    assert (reply.status, reply.body, reply.is_whole) == (status, b"half", False)
+    assert (reply.status, reply.body) == (status, None)
 
 
 @on_uvloop
