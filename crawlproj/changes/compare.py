@@ -81,7 +81,7 @@ class Comparer:
         was, now = old.record, new.record
         if was["status"] != now["status"]:
             yield Edit("status", str(was["status"]), str(now["status"]))
-        if not _is_usual_target(new):
+        if not _are_usual_targets(old, new):
             yield from self._address_edit("location", was["location"], now["location"])
         if max(was["status"], now["status"]) >= 300:
             return
@@ -98,12 +98,18 @@ class Comparer:
                 yield from self._address_edit(key, was[key], now[key])
             else:
                 yield from self._text_edits(key, old, new, _spelled(was[key]), _spelled(now[key]))
+        if "table" in old.notes and "table" in new.notes:
+            tables = (_spelled([*map(_spelled_row, copy.notes["table"])]) for copy in (old, new))
+            yield from self._text_edits("rows", old, new, *tables)
+        elif old.notes.get("rows") != new.notes.get("rows"):
+            yield Edit("rows", *(f"checksum {c.notes.get('rows', '')[:8]}" for c in (old, new)))
+        has_fields = fields or "rows" in new.notes
         if "listed" in old.notes and "listed" in new.notes and "links" in was:
             lists = (_spelled(sorted(record["links"])) for record in (was, now))
             yield from self._text_edits("links", old, new, *lists)
         elif self._both_html_or_not and None not in (was.get("content"), now["content"]):
             yield from self._text_edits(TEXT, old, new, was["content"], now["content"])
-        elif not (fields and self._fields_only) and was["content_hash"] != now["content_hash"]:
+        elif not (has_fields and self._fields_only) and was["content_hash"] != now["content_hash"]:
             yield Edit("body", _describe_body(old), _describe_body(new))
 
     def _address_edit(self, part: str, old: str | None, new: str | None) -> Iterator[Edit]:
@@ -133,17 +139,20 @@ class Comparer:
                     yield edit
 
 
-def _is_usual_target(copy: StoredVisit) -> bool:
-    """Whether it is a redirect that picks a target for each request, as "a random page" does."""
-    return "varies" in copy.notes and (copy.record["location"] or "").startswith(
-        copy.notes["varies"]
-    )
+def _are_usual_targets(old: StoredVisit, new: StoredVisit) -> bool:
+    """For a redirect that picks a target for each request, as "a random page" does."""
+    usual: str = new.notes.get("varies", "")
+    return bool(usual) and all((c.record["location"] or "").startswith(usual) for c in (old, new))
 
 
 def _spelled(value: object) -> str:
     if isinstance(value, list):
         return "\n".join(map(str, value))
     return "" if value is None else str(value)
+
+
+def _spelled_row(row: list[object]) -> str:
+    return " | ".join(_spelled(value).replace("\n", ", ") for value in row)
 
 
 def _describe_body(copy: StoredVisit) -> str:

@@ -96,7 +96,11 @@ class Copies:
         if visit and "last" in visit.notes:
             # Format 1 kept no more of a failed page than its status and hashes.
             record, notes = visit.notes["last"]
-            return _as_kept(StoredVisit({"fetched_at": visit.record["fetched_at"]} | record, notes))
+            return _as_kept(
+                StoredVisit(
+                    {"fetched_at": visit.record["fetched_at"], "error": None} | record, notes
+                )
+            )
         return _as_kept(self.older.get(key)) if self.older else None
 
     def pages(self) -> Iterator[KnownPage]:

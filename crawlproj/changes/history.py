@@ -9,19 +9,19 @@ import orjson
 from crawlproj.changes.copies import Copies, Fate
 from crawlproj.changes.revisit import Honesty, PageHistory
 from crawlproj.errors import InputError
+from crawlproj.store.database import Database
 from crawlproj.store.files import STATE
-from crawlproj.store.reader import JobReader
 from crawlproj.store.results import notes_with, results
 from crawlproj.urls import fingerprint, host_of
 
 HISTORY = f"{STATE}/history.jsonl"
 
 
-def lastmods(reader: JobReader) -> dict[bytes, tuple[str, str]]:
+def lastmods(db: Database) -> dict[bytes, tuple[str, str]]:
     """The host and `lastmod` of each page in the sitemaps that the job has read."""
     return {
         fingerprint(url): (host_of(url), lastmod)
-        for listed in notes_with(reader.db, "lastmod")
+        for listed in notes_with(db, "lastmod")
         for url, lastmod in listed.items()
     }
 
@@ -58,7 +58,7 @@ class History:
     def after(self, copies: Copies) -> History:
         """The history with one more run. This one is used up."""
         reader, run, pages = copies.reader, self.runs + 1, {}
-        said, asked = lastmods(reader), {}
+        said, asked = lastmods(reader.db), {}
         for visit in results(reader.db, reader.job):
             notes = orjson.loads(visit.notes or "{}")
             if "carried" not in notes:

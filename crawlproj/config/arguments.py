@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from crawlproj.config.secrets import HIDDEN
 from crawlproj.config.seeds import parse_seed
@@ -46,8 +46,10 @@ class Arguments:
     fields: dict[str, str] = field(default_factory=dict)
     each: str | None = None
     warc: bool = False
-    since: Path | None = None
+    since: Path | Literal["last"] | None = None
     max_age: float = 0.0
+    revisit: int = 0
+    ignore: re.Pattern[str] | None = None
     proxy: str | None = field(default=None, repr=False)
     headers: dict[str, str] = field(default_factory=dict, repr=False)
     cookies: Path | None = None
@@ -107,6 +109,12 @@ def duration(value: str) -> float:
 def _count(value: str) -> int:
     if not (value.isascii() and value.isdigit() and len(value) < 19):
         raise InputError(f"{value!r} is not a whole number of 0 or more.")
+    return int(value)
+
+
+def _budget(value: str) -> int:
+    if not _count(value):
+        raise InputError("it must be 1 or more.")
     return int(value)
 
 
@@ -171,8 +179,10 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "drop": str,
     "each": str,
     "warc": yes_or_no,
-    "since": user_path,
+    "since": lambda value: value if value == "last" else user_path(value),
     "max_age": duration,
+    "revisit": _budget,
+    "ignore": _regex,
     "proxy": parse_proxy,
     "cookies": _cookie_file,
     "login": lambda value: parse_seed(value, "the form's page").url,
@@ -262,6 +272,8 @@ def _check_together(options: Arguments, given: Collection[str]) -> None:
         ("login", "login.FIELD=VALUE for each field to fill in", options.login_fields),
         ("each", "css.NAME, xpath.NAME or schema.NAME for each column", options.fields),
         ("max_age", "since", options.since),
+        ("revisit", "since", options.since),
+        ("revisit", "warc=no", not options.warc),
         ("job", "store", options.store),
         ("content", "extract=text or markdown", options.extract in ("text", "markdown")),
         ("drop", "extract=text or markdown", options.extract in ("text", "markdown")),

@@ -9,6 +9,7 @@ from scrapy import Spider
 from scrapy.crawler import Crawler
 from scrapy.linkextractors import IGNORED_EXTENSIONS
 
+from crawlproj.changes.selection import Selection
 from crawlproj.config.arguments import Arguments, parse_arguments
 from crawlproj.config.refusals import check_settings
 from crawlproj.config.secrets import Secrets
@@ -33,7 +34,7 @@ from crawlproj.net.sessions import CookieJars
 from crawlproj.store.plan import Limits, Plan
 from crawlproj.urls import host_of, name_of
 from crawlproj.worker.control import Control
-from crawlproj.worker.job import OpenJob
+from crawlproj.worker.job import OpenJob, previous_folder
 from crawlproj.worker.loop import Worker
 from crawlproj.worker.outcomes import Outcomes
 from crawlproj.worker.previous import PreviousCrawl
@@ -93,7 +94,9 @@ def assemble(crawler: Crawler, spider: Spider) -> tuple[Parts, OpenJob]:
         is_seeds = origin in credentials.by_origin
         return config.robots_agent if is_seeds else config.robots_agent_elsewhere
 
-    previous = _previous_crawl(arguments, settings["JOBDIR"], profile)
+    jobdir = settings["JOBDIR"]
+    since = previous_folder(spider.name, arguments, profile.own_arguments, seeding, jobdir)
+    previous = _previous_crawl(since, arguments, profile, control) if since else None
     obey_nofollow = config.obey_robots and profile.is_site_spider
     reader = Reader(arguments, agent_at, previous, obey_nofollow=obey_nofollow)
     if arguments.render != "never":
@@ -110,7 +113,9 @@ def assemble(crawler: Crawler, spider: Spider) -> tuple[Parts, OpenJob]:
             config.politeness,
             RobotsCache(agent_at),
             obey_robots=config.obey_robots,
-            needs_request=previous.needs_request if previous and arguments.max_age else None,
+            needs_request=previous.needs_request
+            if previous and (arguments.max_age or arguments.revisit)
+            else None,
         )
         has_secrets = logged_in or bool(secrets)
         return LeaseSession(
@@ -152,23 +157,24 @@ def _scope(spider: Spider, profile: Profile, arguments: Arguments) -> Scope:
 
 
 def _previous_crawl(
-    arguments: Arguments, jobdir: str | None, profile: Profile
-) -> PreviousCrawl | None:
-    if arguments.since is None:
-        return None
-    if jobdir and Path(jobdir).resolve() == arguments.since.resolve():
-        raise InputError("-a since must name an earlier job folder, not this crawl's JOBDIR.")
-    return PreviousCrawl(
-        arguments.since,
-        max_age=arguments.max_age,
-        extraction=arguments.extraction(),
-        needs_bodies=arguments.warc or profile.runs_own_code or arguments.each is not None,
-    )
+    path: Path, arguments: Arguments, profile: Profile, control: Control
+) -> PreviousCrawl:
+    needs_bodies = arguments.warc or profile.runs_own_code or arguments.each is not None
+    previous = PreviousCrawl(path, arguments, needs_bodies=needs_bodies)
+    if arguments.revisit:
+        previous.selection = Selection(
+            previous.copies,
+            arguments.revisit,
+            lambda: control.folder.connect(arguments.store, read_only=True),
+            sitemaps=arguments.sitemap,
+        )
+    return previous
 
 
 def _plan(
     arguments: Arguments, config: Config, seeding: Seeding, previous: PreviousCrawl | None
 ) -> Plan:
+    selection = previous and previous.selection
     return Plan(
         order=ORDERS[arguments.order],
         politeness=config.politeness,
@@ -183,6 +189,7 @@ def _plan(
         patience=config.patience,
         judge=seeding.judge_stored,
         leftovers=partial(_leftovers, previous, seeding, arguments.scope) if previous else None,
+        goes_first=selection.is_sitemap if selection and selection.waits_for_sitemaps else None,
     )
 
 

@@ -144,6 +144,8 @@ class Lifecycle:
                 if reader.job["reached"] and summary.has_output:
                     await self._write_feeds(reader, summary)
                 summary.describe(reader)
+                if not (control.interrupted or control.failure):
+                    summary.notes += job.hand_over(reader)
                 for skip, name in _SKIP_STATS.items():
                     if count := reader.job[f"skipped:{skip}"]:
                         self._crawler.stats.set_value(name, count)

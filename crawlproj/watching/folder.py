@@ -25,7 +25,7 @@ _FREE_TO_CHANGE = ("ignore", "revisit", "max_age", "workers", "proxy")
 def digest_of(arguments: Mapping[str, str]) -> str:
     """The same for commands that mean the same watch. No secret goes into it."""
     public = {
-        name: "" if name.startswith("header.") else without_login(value)
+        name: "" if name.startswith(("header.", "login.")) else without_login(value)
         for name, value in arguments.items()
         if name not in _FREE_TO_CHANGE
     }

@@ -67,6 +67,11 @@ class Download:
     """A failure that leaves the page readable."""
 
     @property
+    def is_carried(self) -> bool:
+        """The previous record stands without a request."""
+        return self.attempt.permit is None and self.attempt.error is None
+
+    @property
     def may_be_sitemap(self) -> bool:
         route = self.attempt.ticket.route
         return route.kind is Kind.SITEMAP or (route.kind is Kind.SEED and not route.request)

@@ -1,16 +1,20 @@
 """Finds the job folder for a command, and makes it and its store ready for the run."""
 
 import asyncio
+import os
 import re
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing
-from dataclasses import asdict, astuple
+from dataclasses import asdict, astuple, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from xxhash import xxh3_64_hexdigest
 
+from crawlproj.changes.handover import hand_over, take_back
+from crawlproj.changes.series import latest_finished
 from crawlproj.config.arguments import Arguments, user_path
 from crawlproj.config.settings import Config
 from crawlproj.console import counted
@@ -56,16 +60,9 @@ class OpenJob:
     ) -> None:
         """Choose the folder, and make it this process's own."""
         arguments, seed, self._previous = self._arguments, self._seeding.first, previous
-        # What a job cannot change once it has records.
-        self._identity = {
-            "seed": self._seeding.identity(),
-            "scope": arguments.scope,
-            "order": arguments.order,
-            "spider": self._spider,
-            **arguments.extraction(),
-            **({"warc": "yes"} if arguments.warc else {}),
-            **({"since": f"crawl {previous.crawl_id}"} if previous else {}),
-        }
+        identity = _identity_of(self._spider, arguments, self._seeding)
+        self._series = _series_of(identity, arguments, own_arguments)
+        self._identity = identity | ({"since": f"crawl {previous.crawl_id}"} if previous else {})
         self._digest = _digest_of(self._identity, arguments, own_arguments)
         folder = JobFolder(user_path(jobdir)) if jobdir else self._earlier_folder()
         if folder is None:
@@ -109,6 +106,7 @@ class OpenJob:
             if label.crawl != job.id and db.holds_records:
                 for name in (PAGES, ITEMS):
                     (folder.path / name).unlink(missing_ok=True)
+            self._note_comparison(is_new=label.crawl != job.id)
             label.crawl, label.arguments = job.id, self._digest
             label.limits, label.ending = _limits(plan), ""
             folder.save_label()
@@ -122,6 +120,28 @@ class OpenJob:
             self._control.print(line)
         if retried:
             self._control.print(f"Asking again for {counted(retried, 'failed URL')}.")
+
+    def _note_comparison(self, *, is_new: bool) -> None:
+        folder, previous, ignore = self._control.folder, self._previous, self._arguments.ignore
+        label = folder.label
+        label.series, label.ignore = self._series, ignore and ignore.pattern
+        if previous:
+            label.since = os.path.relpath(previous.path.resolve(), folder.path.resolve())
+        if is_new:
+            label.started = time.time()
+        take_back(folder.path)
+
+    def hand_over(self, reader: JobReader) -> list[str]:
+        """Make the job stand without the previous one. Returns lines for the summary."""
+        folder, store = self._control.folder, self._arguments.store
+        if not (
+            self._previous and (lost := hand_over(self._previous.copies, reader, folder, store))
+        ):
+            return []
+        return [
+            f"This looks like an outage, so the earlier copies of {counted(lost, 'page')} stand."
+            " If it lasts for a day, it counts as a change."
+        ]
 
     def _policy(self) -> dict[str, Any]:
         """What decides whether a URL is skipped, and may change between runs."""
@@ -152,6 +172,13 @@ class OpenJob:
             yield f"Passed over {count:,} blank, comment or title lines in {arguments.seeds}."
         if records := job["pages"] + job["redirects"] + job["failed"]:
             yield f"Resuming {self._control.folder.path}, which has {counted(records, 'record')}."
+        if arguments.since == "last":
+            found = self._previous and self._previous.path
+            yield (
+                f"Comparing with {found}."
+                if found
+                else "There is no earlier crawl to compare with."
+            )
         if self._previous and self._previous.obstacle:
             yield f"{self._previous.obstacle}, so all is fetched in full."
 
@@ -176,6 +203,38 @@ class OpenJob:
 
         patience = self._config.patience
         return await self._control.patiently(lambda: asyncio.to_thread(clear_up), patience)
+
+
+def previous_folder(
+    spider: str, arguments: Arguments, own: Mapping[str, Any], seeding: Seeding, jobdir: str | None
+) -> Path | None:
+    """The job folder that `since` means. With `last` there may be none yet."""
+    here = user_path(jobdir) if jobdir else None
+    if arguments.since != "last":
+        if here and arguments.since and here.resolve() == arguments.since.resolve():
+            raise InputError("-a since must name an earlier job folder, not this crawl's JOBDIR.")
+        return arguments.since
+    if here and (label := JobFolder(here).label).crawl and label.ending != UNREACHED:
+        # A crawl goes on against the one that it began with.
+        return (here.resolve() / label.since).resolve() if label.since else None
+    series = _series_of(_identity_of(spider, arguments, seeding), arguments, own)
+    return latest_finished([CRAWLS, *([here.parent] if here else [])], series)
+
+
+def _identity_of(spider: str, arguments: Arguments, seeding: Seeding) -> dict[str, str]:
+    """What a job cannot change once it has records."""
+    return {
+        "seed": seeding.identity(),
+        "scope": arguments.scope,
+        "order": arguments.order,
+        "spider": spider,
+        **arguments.extraction(),
+        **({"warc": "yes"} if arguments.warc else {}),
+    }
+
+
+def _series_of(identity: Mapping[str, str], arguments: Arguments, own: Mapping[str, Any]) -> str:
+    return _digest_of(identity, replace(arguments, since=None), own)
 
 
 def _digest_of(identity: Mapping[str, str], arguments: Arguments, own: Mapping[str, Any]) -> str:

@@ -11,6 +11,8 @@ import frostwork
 import orjson
 from xxhash import xxh3_128_hexdigest
 
+from crawlproj.changes.extraction import pack_aside, visible_words
+from crawlproj.changes.version import extractor_version
 from crawlproj.config.arguments import Arguments
 from crawlproj.content.assets import page_assets, sheet_assets
 from crawlproj.content.charset import decode, python_codec
@@ -35,6 +37,8 @@ logger = logging.getLogger(__name__)
 
 _LARGE = 500_000
 """Bytes from which a page's content is extracted in a thread, so that downloads go on."""
+_OF_A_RUN = ("changed", "carried", "kept")
+"""Notes that do not go on to the next crawl with a record."""
 
 
 class Reader:
@@ -51,6 +55,7 @@ class Reader:
         self._options, self._previous, self._obey_nofollow = options, previous, obey_nofollow
         self._agent_at = agent_at
         self._resolver = LinkResolver()
+        self._version = extractor_version(options.extraction())
         self._extractor = self._fields = self._converter = None
         if options.extract in ("text", "markdown"):
             from crawlproj.content.extraction import Extractor
@@ -91,13 +96,10 @@ class Reader:
     def failure(self, download: Download, error: Error, status: int | None) -> Reading:
         record = self._record(download, status)
         record["error"] = error.value
-        reading = Reading(record)
-        if self._previous:
-            self._previous.remember(download.previous, reading)
-        return reading
+        return Reading(record)
 
     async def read(self, download: Download, response: Fetched) -> Reading:
-        if download.unchanged:
+        if download.unchanged or self._has_same_body(download, response):
             return self._reuse(download, response)
         record = self._record(download, response.status)
         reading = Reading(record)
@@ -111,12 +113,24 @@ class Reader:
         if rendering := download.rendering:
             record["rendered"] = True
             record["size"], record["encoding"] = rendering.size, _label(rendering.encoding)
-        if self._previous:
-            self._previous.remember(download.previous, reading)
-            if change := self._previous.change(download.previous, reading):
-                record["change"] = change
-                reading.tallies.append(f"change:{change}")
+        if self._previous and not download.error:
+            self._previous.judge(download.previous, reading)
         return reading
+
+    def _has_same_body(self, download: Download, response: Fetched) -> bool:
+        """Many sites send an unchanged page in full, which need not be read again."""
+        copy = download.previous
+        return (
+            copy is not None
+            and self._previous is not None
+            and copy.record["status"] == response.status
+            and self._previous.can_reuse(copy)
+            and not (download.rendering or "nofollow" in copy.notes)
+            and copy.record["content_type"] == media_type(response.header(b"Content-Type"))[0]
+            and copy.record["encoding"]
+            == (_label(response.encoding) if response.encoding else None)
+            and copy.notes.get("body") == xxh3_128_hexdigest(response.body)
+        )
 
     async def _read_body(self, download: Download, response: Fetched, reading: Reading) -> None:
         record, notes, body = reading.record, reading.notes, response.body
@@ -144,9 +158,7 @@ class Reader:
         said = directives(robots, self._agent(download)) if robots else ()
         record["noindex"] = "noindex" in said
         _allow_links(reading, nofollow=self._obey_nofollow and "nofollow" in said)
-        for note, name in (("etag", b"Etag"), ("modified", b"Last-Modified")):
-            if value := response.header(name):
-                notes[note] = value
+        notes.update(_validators(response), extractor=self._version)
         if self.wants(download.attempt.url):
             reading.tallies += ["matched"] if self._options.match else []
             if (
@@ -225,6 +237,10 @@ class Reader:
             reading.listed = reading.notes["listed"] = True
             reading.record["links"] = list(dict.fromkeys(sitemap.pages))
             reading.sitemaps = list(dict.fromkeys(sitemap.sitemaps))
+            if reading.sitemaps:
+                reading.notes["sitemaps"] = reading.sitemaps
+            if sitemap.lastmod:
+                reading.notes["lastmod"] = sitemap.lastmod
 
     async def _extract(self, download: Download, text: _Text, base: str, reading: Reading) -> None:
         if self._options.extract == "none" and not self._fields:
@@ -246,27 +262,36 @@ class Reader:
 
     def _content(self, page: Document, reading: Reading) -> dict[str, Any]:
         found: dict[str, Any] = {}
+        # Only a crawl that will be compared pays for the notes that make that exact.
+        is_compared = self._options.since is not None
         with failures_named():
+            visible = visible_words(page) if is_compared and self._extractor else None
             if self._fields and self._options.each:
                 _add_rows(reading, self._fields.rows(page, reading.record["url"]), self.field_names)
+                if is_compared:
+                    reading.notes["table"] = [[*row.values()][1:] for row in reading.rows]
             elif self._fields:
                 found |= self._fields.extract(page)
         if self._extractor:
             found["content"] = self._extractor.extract(page)
+            if visible is not None:
+                reading.notes["aside"] = pack_aside(visible, found["content"])
         elif self._options.extract == "html":
             found["content"] = page.html
         return found
 
     def _reuse(self, download: Download, response: Fetched) -> Reading:
-        assert download.previous
-        record = PageRecord(download.previous.record)
+        assert download.previous and self._previous
+        record = PageRecord(self.blank | download.previous.record)
         fresh = self._record(download, None)
         asked = ("fetched_at", "elapsed") if download.elapsed is not None else ()
         record.update({key: fresh[key] for key in ("url", "referer", "depth", *asked)})
-        record.update(change="same", warc=None, duplicate_of=None)
-        notes = download.previous.notes
-        reading = Reading(record, notes=notes, tallies=["change:same"])
-        if not record["location"]:
+        record.update(warc=None, duplicate_of=None)
+        notes = {key: note for key, note in download.previous.notes.items() if key not in _OF_A_RUN}
+        notes |= {"carried": True} if download.is_carried else _validators(response)
+        reading = Reading(record, notes=notes)
+        if record["status"] < 300:
+            reading.listed, reading.sitemaps = "listed" in notes, notes.get("sitemaps", [])
             reading.uncredited, reading.embeds = (
                 notes.get("uncredited", []),
                 notes.get("embeds", []),
@@ -277,7 +302,13 @@ class Reader:
             reading.tallies += (
                 ["matched"] if self._options.match and self.wants(download.attempt.url) else []
             )
+        self._previous.judge(download.previous, reading)
         return reading
+
+
+def _validators(response: Fetched) -> dict[str, str]:
+    named = (("etag", b"Etag"), ("modified", b"Last-Modified"))
+    return {note: value for note, name in named if (value := response.header(name))}
 
 
 def _add_rows(reading: Reading, rows: list[Any], names: list[str]) -> None:

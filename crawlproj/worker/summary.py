@@ -106,10 +106,13 @@ class Summary:
 
     def _findings(self, reader: JobReader) -> list[str]:
         job, subject, lines = reader.job, self._subject, []
-        if subject.arguments.since:
+        if self._control.folder.label.since:
             kinds = ("new", "changed", "same", "gone")
             changes = ", ".join(f"{job[f'change:{kind}']:,} {kind}" for kind in kinds)
-            lines.append(f"Since {subject.arguments.since}: {changes}.")
+            since = (
+                "the last crawl" if subject.arguments.since == "last" else subject.arguments.since
+            )
+            lines.append(f"Since {since}: {changes}.")
         if names := subject.field_names:
             where, unit = ("in", "row") if subject.arguments.each else ("on", "page")
             found = (f"{name} {where} {counted(job[f'field:{name}'], unit)}" for name in names)

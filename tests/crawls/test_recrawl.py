@@ -1,10 +1,15 @@
 """`since` and `max_age`: what is asked for again, and what counts as a change."""
 
 import hashlib
+import json
+import shutil
+from collections import Counter
+from itertools import cycle
 
 import pytest
 
-from tests.sites import Answer, Raw, page, prose, redirect, tree
+from crawlproj.store.folder import JobFolder
+from tests.sites import Answer, Raw, graph, page, prose, redirect, tree
 
 MODIFIED = "Wed, 01 Jan 2020 00:00:00 GMT"
 OF_THE_VISIT = ("fetched_at", "elapsed", "change")
@@ -216,3 +221,157 @@ def test_a_304_may_bring_new_robots_directives(serve, crawl):
     crawl(site.url, JOBDIR="first")
     site.routes["/"] = Answer(status=304, headers={"X-Robots-Tag": "noindex"}, content_type=None)
     assert crawl(site.url, since="first").by_path["/"]["noindex"] is True
+
+
+def diff(crawl, *folders):
+    return json.loads(crawl.command("diff", *folders, "--json").stdout)
+
+
+def test_metadata_counts_and_noise_does_not(serve, crawl):
+    def story(head="", middle="", title="Bridge"):
+        return f"<title>{title}</title>{head}<main><p>{prose(1, 60)}</p>{middle}</main>"
+
+    def picture(address):
+        return story(middle=f'<p><img src="{address}" alt="The deck"></p>')
+
+    plain = ["/title", "/description", "/noindex", "/header", "/canonical"]
+    pages = dict.fromkeys(plain, story()) | {
+        "/indexed": Answer(story(), headers={"X-Robots-Tag": "noindex", "ETag": '"1"'}),
+        "/buster": picture("/deck.jpg?v=1"),
+        "/host": picture("https://img1.example.net/deck"),
+        "/counter": story(middle="<p>This page has had 41 visitors so far.</p>"),
+        "/permanent": redirect("/title"),
+    }
+    site = serve(pages | {"/": page("home", *pages)})
+    crawl(site.url, JOBDIR="first", extract="markdown")
+    site.routes |= {
+        "/title": story(title="Bridge reopens"),
+        "/description": story('<meta name="description" content="At last">'),
+        "/noindex": story('<meta name="robots" content="noindex">'),
+        "/header": Answer(story(), headers={"X-Robots-Tag": "noindex"}),
+        "/indexed": lambda asked: Answer(status=304) if asked.headers["If-None-Match"] else story(),
+        "/canonical": story('<link rel="canonical" href="/">'),
+        "/buster": picture("/deck.jpg?v=2"),
+        "/host": picture("https://img2.example.net/deck"),
+        "/counter": story(middle="<p>This page has had 42 visitors so far.</p>"),
+        "/permanent": redirect("/title", 301),
+    }
+    result = crawl(site.url, since="first", extract="markdown", ignore=r"\d+ visitors")
+    changed = [*plain, "/indexed", "/permanent"]
+    assert changes(result) == dict.fromkeys(site.routes, "same") | dict.fromkeys(changed, "changed")
+    assert len(diff(crawl, "job")["changed"]) == len(changed)
+
+
+def test_a_redirect_to_a_random_page_is_no_change_until_it_leads_elsewhere(serve, crawl):
+    targets = cycle(["/wiki/a", "/wiki/b", "/wiki/c"])
+    site = serve({"/random": lambda asked: redirect(next(targets))}, fallback=page("a", "/random"))
+    crawl(site.url, JOBDIR="1")
+    assert changes(crawl(site.url, since="1", JOBDIR="2"))["/random"] == "same"
+    site.log.clear()
+    assert changes(crawl(site.url, since="2", JOBDIR="3"))["/random"] == "same"
+    assert site.paths().count("/random") == 1
+    site.routes["/random"] = redirect("/login")
+    assert changes(crawl(site.url, since="3", JOBDIR="4"))["/random"] == "changed"
+
+
+def test_rows_are_compared_word_by_word(serve, crawl):
+    site = serve({"/": "<ul><li><b>Tea</b><i>3.50</i><li><b>Jam</b><i>4.10</i></ul>"})
+    arguments = {"since": "last", "extract": "none", "each": "li", "css.a": "b", "css.b": "i"}
+    crawl(site.url, JOBDIR="1", **arguments)
+    site.routes["/"] = site.routes["/"].replace("4.10", "4.20")
+    crawl(site.url, JOBDIR="2", **arguments)
+    assert "  rows: Jam | [-4.10-]{+4.20+}\n\n" in crawl.command("diff", "2").stdout
+
+
+def test_a_page_that_fails_or_is_not_reached_keeps_its_copy(serve, crawl):
+    site = serve(graph({"/": ["/a"], "/a": ["/b"], "/b": ["/c"]}))
+    crawl(site.url, JOBDIR="first")
+    well, site.routes = site.routes, site.routes | {"/a": Answer(status=500)}
+    crawl(site.url, since="first", JOBDIR="second", CLOSESPIDER_PAGECOUNT=2, RETRY_TIMES=0)
+    found = diff(crawl, "second")
+    assert (found["gone"], found["same"], found["unchecked"]) == ([], 1, 3)
+
+    shutil.rmtree(crawl.cwd / "first")
+    site.routes = well | {"/a": page("edited"), "/c": page("edited too")}
+    result = crawl(site.url, since="second")
+    assert changes(result) == {"/": "same", "/a": "changed", "/b": "same", "/c": "changed"}
+    assert prose("/a").split()[0] in crawl.command("diff", "job").stdout
+
+
+def test_what_looked_like_an_outage_counts_after_a_day(serve, crawl):
+    site = serve(tree(14))
+    crawl(site.url, JOBDIR="1")
+    site.routes = {"/": site.routes["/"]}
+    assert "looks like an outage" in crawl(site.url, since="1", JOBDIR="2").stderr
+    assert diff(crawl, "2")["gone"] == []
+
+    second = JobFolder(crawl.cwd / "2")
+    second.label.outage_since -= 86_400
+    second.save_label()
+    crawl(site.url, since="2", JOBDIR="3")
+    assert len(diff(crawl, "3")["gone"]) == 13
+
+
+def test_since_last_finds_the_latest_finished_crawl_with_the_same_arguments(serve, crawl):
+    site = serve(tree(3))
+    assert set(changes(crawl(site.url, since="last", JOBDIR="crawls/z")).values()) == {None}
+    site.routes["/1"] = page("edited")
+    crawl(site.url, JOBDIR="crawls/y")
+    site.routes["/2"] = page("edited too")
+    crawl(site.url, deny="nothing", JOBDIR="crawls/x")
+
+    assert "Comparing with crawls/y." in crawl(site.url, since="last", JOBDIR=None).stderr
+    (folder,) = crawl.cwd.glob("crawls/127*")
+    assert [page["url"] for page in diff(crawl, folder)["changed"]] == [f"{site.url}2"]
+
+
+def test_revisit_asks_for_few_pages_learns_which_and_starves_none(serve, crawl):
+    paths = [f"/{n}" for n in range(10)]
+    site = serve(graph({"/": [*paths, "/broken"]}) | {"/broken": None})
+    known, asked = crawl(site.url, JOBDIR="0").by_path.keys(), Counter()
+    for run in range(1, 9):
+        site.routes["/7"] = page(f"news {run}")
+        site.log.clear()
+        result = crawl(site.url, since=run - 1, JOBDIR=str(run), revisit=4, workers=1 + (run == 5))
+        assert len(site.paths()) == 4
+        assert result.by_path.keys() == known
+        asked.update(site.paths())
+        shutil.rmtree(crawl.cwd / str(run - 1))
+    assert asked.keys() == known
+    (busiest, visits), (_, fewer) = asked.most_common(2)
+    assert (busiest, visits > fewer) == ("/7", True)
+
+
+@pytest.mark.parametrize("seed", ["", "sitemap.xml"])
+def test_revisit_follows_lastmod_only_while_it_is_honest(serve, crawl, seed):
+    dates = dict.fromkeys((f"/{n}" for n in range(30)), 0)
+
+    def sitemap(asked):
+        entries = (
+            f"<url><loc>{site.origin}{path}</loc><lastmod>2026-01-{day + 1:02}</lastmod></url>"
+            for path, day in dates.items()
+        )
+        return Answer(f"<urlset>{''.join(entries)}</urlset>", content_type="text/xml", wait=0.2)
+
+    def run(number, announced):
+        dates.update(dict.fromkeys(announced, number))
+        site.log.clear()
+        crawl(site.url + seed, since=number - 1, JOBDIR=str(number), revisit=4, **arguments)
+        return set(site.paths()) - {"/sitemap.xml"}
+
+    site = serve(graph({"/": list(dates)}) | {"/sitemap.xml": sitemap})
+    arguments = {} if seed else {"sitemap": "yes"}
+    crawl(site.url + seed, JOBDIR="0", **arguments)
+    site.routes["/29"] = page("edited")
+    assert len(asked := run(1, ["/29"])) == (3 if seed else 4)
+    assert "/29" in asked
+    assert run(2, ["/26", "/27", "/28"]) >= {"/26", "/27", "/28"}
+    assert "/25" not in run(3, ["/25"])
+
+
+def test_revisit_is_refused_where_pages_cannot_be_carried_forward(serve, crawl):
+    site = serve(tree(1))
+    crawl(site.url, JOBDIR="first")
+    for arguments in ({}, {"since": "first", "extract": "markdown"}):
+        (line,) = crawl(site.url, code=2, revisit=5, **arguments).stderr.splitlines()
+        assert "-a revisit" in line
