@@ -22,7 +22,12 @@ from scrapy import Spider, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured, ScrapyDeprecationWarning
 from scrapy.extensions import feedexport
-from scrapy.extensions.feedexport import BlockingFeedStorage, FeedExporter, FeedSlot
+from scrapy.extensions.feedexport import (
+    BlockingFeedStorage,
+    FeedExporter,
+    FeedSlot,
+    StdoutFeedStorage,
+)
 from scrapy.utils.misc import build_from_crawler, load_object
 from xxhash import xxh3_64_hexdigest
 
@@ -79,7 +84,9 @@ class Feeds:
                     raise InputError(f"the feed {storage.target} is {taken[storage.target]}.")
                 taken[storage.target] = "named twice"
                 storage.check()
-            elif slot.feed_options["mode"] == "append" and slot.uri != "stdout:":
+            elif slot.feed_options["mode"] == "append" and not isinstance(
+                storage, StdoutFeedStorage
+            ):
                 raise InputError(
                     f"the feed {_public(slot.uri)} cannot have the mode append: a resumed crawl"
                     " would repeat its records there. Use overwrite or create."
