@@ -68,7 +68,7 @@ def test_the_installed_command_works_outside_the_checkout(package, source, serve
 
     server, command = serve(tree(4)), tmp_path / "env/bin/crawlproj"
     outside = {"cwd": tmp_path, "env": {"PATH": os.defpath}}
-    assert "crawlproj crawl site -a seed=URL" in run(command, "--help", **outside).stdout
+    assert "crawlproj URL" in run(command, "--help", **outside).stdout
     words = ["-a", f"seed={server.url}", "-s", "DOWNLOAD_DELAY=0"]
     run(command, "crawl", "site", *words, **outside)
     [job] = (tmp_path / "crawls").iterdir()

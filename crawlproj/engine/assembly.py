@@ -89,6 +89,7 @@ def assemble(crawler: Crawler, spider: Spider) -> tuple[Parts, OpenJob]:
     secrets.add(arguments.login_fields.values())
     secrets.add_headers(config.headers)
     secrets.add_passwords([*config.proxies, arguments.store or ""])
+    secrets.add_passwords(map(str, [*settings.getdict("FEEDS"), settings["FEED_URI"]]))
 
     def agent_at(origin: str) -> str:
         is_seeds = origin in credentials.by_origin

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import socket
 from xml.etree import ElementTree
 
 import pytest
@@ -129,3 +130,13 @@ def test_an_item_keeps_its_class_and_serializers_over_a_resume(serve, crawl, tmp
         crawl(site.url, spider=spider, CLOSESPIDER_PAGECOUNT=limit)
     assert read_csv(tmp_path / "visits.csv") == [{"day": "2027"}] * 4
     assert len(read_lines(tmp_path / "all.jsonl")) == 8
+
+
+def test_a_remote_feeds_password_is_never_shown(serve, crawl):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        feed = f"ftp://me:hunter2@127.0.0.1:{deaf.getsockname()[1]}/out.csv"
+        result = crawl(serve(tree(2)).url, "-o", feed, code=1)
+    shown = result.stderr + (result.folder / "crawl.log").read_text()
+    assert "me:***@127.0.0.1" in shown
+    assert "hunter2" not in shown
