@@ -19,6 +19,7 @@ SECONDS, MEMORY = 60.0, 1 << 30
 """What one document may take."""
 _PROCESSES = 2
 """So that one slow document does not hold up the others."""
+_BACKLOG_FILES, _BACKLOG_BYTES = 64, 64 << 20
 
 
 class Converter:
@@ -30,10 +31,22 @@ class Converter:
         self._threads = ThreadPoolExecutor(_PROCESSES, "documents")
         self._children: dict[int, Popen[bytes]] = {}
         self._is_closed = False
+        self._files = self._bytes = 0
+
+    @property
+    def has_room(self) -> bool:
+        """False while so much waits to be read that downloads should wait too."""
+        return self._files < _BACKLOG_FILES and self._bytes < _BACKLOG_BYTES
 
     async def read(self, data: bytes) -> dict[str, str | None] | None:
         """The record's keys for it, or None if it is no document. Raises FetchError."""
-        return await asyncio.get_running_loop().run_in_executor(self._threads, self._read, data)
+        self._files += 1
+        self._bytes += len(data)
+        try:
+            return await asyncio.wrap_future(self._threads.submit(self._read, data))
+        finally:
+            self._files -= 1
+            self._bytes -= len(data)
 
     def close(self) -> None:
         self._is_closed = True

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import lru_cache
 from typing import Any
 
@@ -184,8 +185,10 @@ class Reader:
             return False
         if not self.wants(url):
             return True
+        aside = download.session.aside(download.attempt)
         try:
-            found = await self._converter.read(response.body)
+            with aside if self._converter.has_room else nullcontext():
+                found = await self._converter.read(response.body)
             if found is None and is_declared:
                 raise FetchError(Error.DOCUMENT, "it is damaged, or not what its type says")
         except FetchError as error:

@@ -7,7 +7,8 @@ import asyncio
 import logging
 import random
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from crawlproj.content.suspects import Suspects
@@ -170,6 +171,16 @@ class LeaseSession:
         if not permit.over:
             self.frontier.timetable.end_permit(permit)
             self._nudge()
+
+    @contextmanager
+    def aside(self, attempt: Attempt) -> Iterator[None]:
+        """Lets the host's next URLs start during slow work on a response that has no links."""
+        self.frontier.set_aside(attempt.host, time.monotonic())
+        self._nudge()
+        try:
+            yield
+        finally:
+            self.frontier.take_up(attempt.host)
 
     # Ending
 

@@ -1,6 +1,10 @@
-from tests.crawling import read_lines
+import os
+import signal
+from pathlib import Path
+
+from tests.crawling import read_lines, wait_until
 from tests.documents import DOCX, LOCK, PDF, SCAN, archive, docx, lines, pdf, pptx, xlsx
-from tests.sites import Answer, page
+from tests.sites import Answer, page, tree
 
 ANY = "application/octet-stream"
 
@@ -58,3 +62,22 @@ def test_a_corpus_holds_its_documents(serve, crawl, tmp_path):
     crawl.command("corpus", site.url, "out", "-s", "DOWNLOAD_DELAY=0")
     _, entry = read_lines(tmp_path / "out" / "index.jsonl")
     assert (tmp_path / "out" / entry["file"]).read_text().endswith("| 3 | 4 |\n")
+
+
+def readers_of(pid):
+    listings = Path(f"/proc/{pid}/task").glob("*/children")
+    return [int(child) for listing in listings for child in listing.read_text().split()]
+
+
+def test_pages_go_on_while_a_document_is_being_read(serve, crawl):
+    site = serve(tree(20) | {"/a.docx": served(docx("A letter."), DOCX)})
+    site.routes["/"] = page("Home", "/a.docx", *(f"/{n}" for n in range(1, 6)))
+    running = crawl.start(site.url, documents="yes", DOWNLOAD_DELAY=0.05)
+    wait_until(lambda: readers_of(running.process.pid))
+    (reader,) = readers_of(running.process.pid)
+    os.kill(reader, signal.SIGSTOP)
+    try:
+        wait_until(lambda: len(site.paths()) == 21, seconds=30)
+    finally:
+        os.kill(reader, signal.SIGCONT)
+    assert running.finish().by_path["/a.docx"]["content"] == "A letter."
