@@ -154,6 +154,7 @@ class Outcomes:
         first, indexes = (*ticket.route.via, url)[0], ticket.route.hops - len(ticket.route.via)
         if location and "sitemap" in location.lower():
             return
+        logger.info("No sitemap at %s (%s)", url, record["error"] or record["status"])
         if indexes == 1 and (place := place_after(first)):
             outcome.add_beside(sitemap_link(place, self._filter.judge_anywhere(place), hops=1))
         elif location or not indexes:
@@ -161,7 +162,6 @@ class Outcomes:
         elif record["status"] == 200 and _was_taken_for_a_sitemap(first, ticket.referer):
             outcome.add_beside(Link(url, fingerprint_of(url, PLAIN), self._filter.judge(url)))
         else:
-            logger.info("No sitemap at %s (%s)", url, record["error"] or record["status"])
             outcome.tallies.append("sitemaps_unread")
 
     def _add_listed(
