@@ -4,7 +4,9 @@ import argparse
 import logging
 import os
 import sys
+from abc import abstractmethod
 from contextlib import suppress
+from pathlib import Path
 from typing import NoReturn
 
 import orjson
@@ -14,9 +16,9 @@ from scrapy.exceptions import UsageError
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from scrapy.utils.python import global_object_name
 
-from crawlproj.config.arguments import ARGUMENT_FORMS, parse_arguments
+from crawlproj.config.arguments import ARGUMENT_FORMS, parse_arguments, user_path
 from crawlproj.console import Console
-from crawlproj.errors import InputError
+from crawlproj.errors import InputError, OutputError
 from crawlproj.launch import Finished, launch
 from crawlproj.settings import TABLE_EXPORTERS
 from crawlproj.spiders.site import SiteSpider
@@ -24,6 +26,8 @@ from crawlproj.worker.invocation import HANDOVER, TYPED
 from crawlproj.worker.processes import fork_early
 
 _OWN = (SETTINGS_PRIORITIES["command"], SETTINGS_PRIORITIES["cmdline"])
+_INCOMPLETE = 3
+"""The exit code of a crawl in which some URLs still wait for a host."""
 
 
 def refuse(mistake: str) -> NoReturn:
@@ -87,6 +91,37 @@ class CrawlingCommand(CheckedCommand):
             order = {"arguments": arguments, "settings": own}
             settings.set(HANDOVER, orjson.dumps(order, default=_path_of).decode(), "cmdline")
         return self.launch(SiteSpider, arguments)
+
+
+class ExportingCommand(CrawlingCommand):
+    """A command `NAME URL DEST` that crawls, and then exports the job in the format NAME."""
+
+    def syntax(self) -> str:
+        return "[options] URL DEST"
+
+    @abstractmethod
+    def prepare(self, dest: Path, opts: argparse.Namespace) -> dict[str, str]:
+        """The crawl's default arguments. It may take hours, so a wrong DEST is refused here."""
+
+    def run(self, args: list[str], opts: argparse.Namespace) -> None:
+        from crawlproj.exports.export import export
+
+        name = type(self).__module__.rpartition(".")[2]
+        if len(args) != 2 or args[1] in ("", "-") or "://" in args[1]:
+            refuse(f"expected {name} URL DEST, where DEST is a folder. See --help.")
+        url, dest = args
+        opts.spargs["seed"] = f"{url} {opts.spargs.get('seed', '')}"
+        try:
+            finished = self.crawl_site(opts, **self.prepare(user_path(dest), opts))
+            self.exitcode = finished.exit_code
+            if finished.folder and self.exitcode in (0, _INCOMPLETE):
+                force = getattr(opts, "force", False)
+                export(str(finished.folder), name, dest, items=False, force=force, as_json=False)
+        except InputError as error:
+            refuse(str(error))
+        except OutputError as error:
+            Console().print(f"Error: {error}")
+            self.exitcode = 1
 
 
 def _path_of(value: object) -> str:

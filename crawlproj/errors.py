@@ -16,6 +16,7 @@ class Error(StrEnum):
     TOO_MANY_REDIRECTS = "too_many_redirects"
     PROXY = "proxy"
     RENDER = "render"
+    WAIT = "wait"
     MEMORY = "memory"
     EXTRACTION = "extraction"
     CALLBACK = "callback"

@@ -33,6 +33,7 @@ class Record(TypedDict):
     rendered: bool
     author: str | None
     published: str | None
+    screenshot: str | None
 
 
 RECORD_KEYS = tuple(Record.__annotations__)

@@ -87,6 +87,8 @@ class Route:
     check: Sequence[str] = ()
     """It starts a cookie check, which has these URLs."""
     trap_test: TrapTest | None = None
+    speculative: bool = False
+    """Its address was only read out of a script, so the site may well not have it."""
     trial: bool = False
     """It is named like a file, and gets a record only if it turns out to be a page."""
     again: bool = False
@@ -190,6 +192,19 @@ class Ticket:
         return self.route.kind is not Kind.SITEMAP and not self.route.trap_test
 
 
+type Archiver = Callable[[], tuple[bytes, bytes]]
+"""Makes the WARC records of a response and its request."""
+
+
+class Capture(NamedTuple):
+    """WARC records that several pages may bring. The first with a key is the one that is kept."""
+
+    key: bytes
+    members: tuple[bytes, bytes]
+    part: str | None = None
+    """Set if they are the page's own: its `response`, or its `dom` after scripts have run."""
+
+
 @dataclass(slots=True)
 class Outcome:
     """All that one URL adds to the job. It is committed whole, or not at all."""
@@ -211,8 +226,9 @@ class Outcome:
     """What a later crawl needs that the record lacks."""
     tallies: list[str] = field(default_factory=list)
     """Counters that the page adds one to."""
-    archive: Callable[[], tuple[bytes, bytes]] | None = None
-    """Makes its WARC response and request records."""
+    archive: Archiver | None = None
+    captures: Sequence[Capture] = ()
+    """In a crawl that renders, these take the place of `archive`."""
 
     def add_beside(self, link: Link) -> None:
         self.links.append(link)

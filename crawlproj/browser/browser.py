@@ -5,28 +5,20 @@ so the crawl's proxy, robots.txt, delay and address rules hold for it too.
 """
 
 import asyncio
-from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import closing
 from typing import TYPE_CHECKING
 
-from crawlproj.browser.chromium import Chromium, check_installed
-from crawlproj.browser.subrequests import Fetch, ScriptCache, Subrequest, Subresponse
+from crawlproj.browser.chromium import Chromium
+from crawlproj.browser.clock import PageClock
+from crawlproj.browser.rendering import Rendered, RenderOptions
+from crawlproj.browser.subrequests import Fetch, ResponseCache, Subresponse
 from crawlproj.errors import Error, FetchError
 
 if TYPE_CHECKING:
     from playwright import async_api
 
-__all__ = ["Browser", "Fetch", "Rendered", "Subrequest", "Subresponse", "check_installed"]
-
 _SECONDS_TO_ANSWER = 20
 _TABS = 4
-
-
-@dataclass(frozen=True, slots=True)
-class Rendered:
-    html: str
-    navigations: list[str]
-    """Where scripts, refreshes, frames and popups tried to go. None of these was loaded."""
 
 
 class _BrowserLostError(Exception):
@@ -34,39 +26,34 @@ class _BrowserLostError(Exception):
 
 
 class Browser:
-    """Chromium starts with the first page. Pages share a cache of scripts and nothing else."""
+    """Renders pages. Chromium starts with the first. They share `cache` and nothing else."""
 
-    def __init__(self, *, user_agent: str) -> None:
-        self._user_agent = user_agent
-        self._chromium = Chromium()
-        self._scripts = ScriptCache()
+    def __init__(self, *, user_agent: str, options: RenderOptions) -> None:
+        self._user_agent, self._options = user_agent, options
+        self._chromium = Chromium(images=options.whole)
+        self.cache = ResponseCache()
         self._free_tabs = asyncio.Semaphore(_TABS)
         self._second_try = asyncio.Lock()
         self._closed = False
 
     async def render(
-        self,
-        url: str,
-        *,
-        html: str,
-        headers: Sequence[tuple[str, str]],
-        fetch: Fetch,
-        timeout: float,
+        self, url: str, response: Subresponse, *, encoding: str, fetch: Fetch, timeout: float
     ) -> Rendered:
         """The page after its scripts have run, or FetchError.
 
-        `headers` are those that came with `html`. Waiting for a free tab, for Chromium to start
-        or for `fetch` does not count against `timeout`.
+        Waiting for a free tab, for Chromium to start or for `fetch` does not count against
+        `timeout`.
         """
+        document = _document(response, encoding)
         async with self._free_tabs:
             try:
-                return await self._try(url, html, headers, fetch, timeout)
+                return await self._try(url, document, fetch, timeout)
             except _BrowserLostError:
                 pass
             # One at a time, so that the page to blame does not take the same others down again.
             async with self._second_try:
                 try:
-                    return await self._try(url, html, headers, fetch, timeout)
+                    return await self._try(url, document, fetch, timeout)
                 except _BrowserLostError:
                     raise FetchError(Error.RENDER, "the browser crashed") from None
 
@@ -75,17 +62,22 @@ class Browser:
         self._closed = True
         await self._chromium.stop()
 
-    async def _try(
-        self, url: str, html: str, headers: Sequence[tuple[str, str]], fetch: Fetch, timeout: float
-    ) -> Rendered:
-        from crawlproj.browser.tab import Tab  # Imports Playwright.
+    async def _try(self, url: str, document: Subresponse, fetch: Fetch, timeout: float) -> Rendered:
+        # These import Playwright.
+        from crawlproj.browser.interceptor import Interceptor
+        from crawlproj.browser.tab import Tab
 
         browser, context = await self._new_context()
         # Playwright raises plain Exceptions when its driver dies, so nothing narrower will do.
         try:
             async with asyncio.timeout(timeout) as deadline:
-                tab = Tab(fetch=fetch, scripts=self._scripts, deadline=deadline, timeout=timeout)
-                rendered = Rendered(*await tab.render(context, url, html, headers))
+                clock = PageClock(deadline, timeout)
+                requests = Interceptor(
+                    document, fetch=fetch, cache=self.cache, clock=clock, whole=self._options.whole
+                )
+                with closing(requests):
+                    tab = Tab(await context.new_page(), requests, clock, self._options)
+                    rendered = await tab.render(url)
         except Exception as error:
             failure: Exception | None = error
         else:
@@ -93,8 +85,8 @@ class Browser:
         finally:
             await self._discard(browser, context)
 
-        if tab.fetch_failure:
-            raise tab.fetch_failure
+        if requests.fetch_failure:
+            raise requests.fetch_failure
         if failure is None:
             return rendered
         if not self._chromium.is_current(browser):
@@ -129,6 +121,16 @@ class Browser:
                 await context.close()
         except Exception:
             self._chromium.abandon(browser)
+
+
+def _document(response: Subresponse, encoding: str) -> Subresponse:
+    """It names the charset that we chose, which is also that of any script that names none."""
+    declared = [value for name, value in response.headers if name.lower() == "content-type"]
+    media_type = "application/xhtml+xml" if "xhtml" in "".join(declared) else "text/html"
+    kept = [(name, value) for name, value in response.headers if name.lower() != "content-type"]
+    return Subresponse(
+        200, [*kept, ("content-type", f"{media_type}; charset={encoding}")], response.body
+    )
 
 
 def _first_line(error: Exception) -> str:

@@ -39,8 +39,8 @@ _FLAGS = (
     "--disable-component-update",
     "--disable-gpu",
     "--block-new-web-contents",
-    "--blink-settings=imagesEnabled=false",
 )
+_NO_IMAGES = "--blink-settings=imagesEnabled=false"
 _SECONDS_TO_STOP = 5
 
 
@@ -71,7 +71,8 @@ def _playwright_has_its_own() -> bool:
 class Chromium:
     """One browser process, started when it is first needed and again after it has died."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, images: bool) -> None:
+        self._flags = _FLAGS if images else (*_FLAGS, _NO_IMAGES)
         self._playwright: Playwright | None = None
         self._browser: Browser | None = None
         self._lock = asyncio.Lock()
@@ -99,7 +100,7 @@ class Chromium:
             if self._browser is None or not self._browser.is_connected():
                 await self._stop()
                 self._playwright = await async_playwright().start()
-                self._browser = await _launch(self._playwright)
+                self._browser = await _launch(self._playwright, self._flags)
             return self._browser
 
     async def _stop(self) -> None:
@@ -109,13 +110,13 @@ class Chromium:
                 await asyncio.wait_for(playwright.stop(), _SECONDS_TO_STOP)
 
 
-async def _launch(playwright: Playwright) -> Browser:
+async def _launch(playwright: Playwright, flags: tuple[str, ...]) -> Browser:
     from playwright.async_api import Error
 
     async def launch(*, sandbox: bool) -> Browser:
         return await playwright.chromium.launch(
             executable_path=_on_path(),
-            args=_FLAGS,
+            args=flags,
             chromium_sandbox=sandbox,
             handle_sigint=False,  # The crawl lets its pages finish after Ctrl-C.
             timeout=60_000,

@@ -56,6 +56,8 @@ class Arguments:
     login: str | None = None
     login_fields: dict[str, str] = field(default_factory=dict, repr=False)
     render: str = "never"
+    wait: str | None = None
+    screenshots: bool = False
     workers: int = 1
     store: str | None = field(default=None, repr=False)
     job: str = "crawl"
@@ -71,6 +73,8 @@ class Arguments:
             "documents": "yes" if self.documents else None,
             "each": self.each,
             "render": None if self.render == "never" else self.render,
+            "wait": self.wait,
+            "screenshots": "yes" if self.screenshots else None,
         }
         return {name: value for name, value in given.items() if value} | self.fields
 
@@ -147,6 +151,16 @@ def _cookie_file(value: str) -> Path:
     return user_path(value)
 
 
+def _selector(value: str) -> str:
+    import turbohtml
+
+    try:
+        turbohtml.parse("").select(value)
+    except ValueError, RecursionError:
+        raise InputError(f"{value!r} is not a CSS selector.") from None
+    return value
+
+
 def _store(value: str) -> str:
     if not value.startswith(("postgresql://", "postgres://")):
         raise InputError("it must look like postgresql://user@host:port/database.")
@@ -187,6 +201,8 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "cookies": _cookie_file,
     "login": lambda value: parse_seed(value, "the form's page").url,
     "render": one_of("never", "auto", "always"),
+    "wait": _selector,
+    "screenshots": yes_or_no,
     "workers": _workers,
     "store": _store,
     "job": _job,
@@ -234,6 +250,8 @@ def parse_arguments(arguments: Mapping[str, Any], own: Collection[str] = ()) -> 
         except InputError as error:
             # A header that is typed as in HTTP has its secret in the name.
             raise InputError(f"-a {re.split(r'[: ]', name)[0]}: {error}") from None
+    if values.get("wait") or values.get("screenshots"):
+        values.setdefault("render", "always")
     options = Arguments(**values)
     _check_together(options, arguments)
     return options
@@ -274,6 +292,8 @@ def _check_together(options: Arguments, given: Collection[str]) -> None:
         ("max_age", "since", options.since),
         ("revisit", "since", options.since),
         ("revisit", "warc=no", not options.warc),
+        ("wait", "render=auto or always", options.render != "never"),
+        ("screenshots", "render=always", options.render == "always" or not options.screenshots),
         ("job", "store", options.store),
         ("content", "extract=text or markdown", options.extract in ("text", "markdown")),
         ("drop", "extract=text or markdown", options.extract in ("text", "markdown")),

@@ -8,7 +8,7 @@ from urllib.parse import unquote_to_bytes
 
 from crawlproj.config.secrets import HIDDEN
 from crawlproj.errors import InputError
-from crawlproj.urls import parse, resolve
+from crawlproj.urls import parse, resolve, route_of
 
 _HAS_SCHEME = re.compile(r"[a-z][a-z\d+.-]*:/", re.IGNORECASE)
 _TWO_URLS = re.compile(r"[^?#]*,https?://")
@@ -22,12 +22,15 @@ class Seed:
     guessed: bool
     """It was given without a scheme."""
     login: bytes | None
+    hash_route: str = ""
 
 
 class Seeds:
     """Can be gone through more than once, and keeps none of a file's seeds in memory."""
 
-    def __init__(self, typed: Iterable[str], file: Path | None) -> None:
+    def __init__(self, typed: Iterable[str], file: Path | None, *, routes: bool = False) -> None:
+        """With `routes`, a seed keeps its hash route."""
+        self._routes = routes
         self._typed = list(typed)
         self._path = file
         self.passed_over = 0
@@ -35,15 +38,20 @@ class Seeds:
     def __iter__(self) -> Iterator[Seed]:
         for text in self._typed:
             _check_typed(text)
-            yield parse_seed(text, "-a seed")
+            yield self._parse(text, "-a seed")
         if self._path:
             from crawlproj.config.seedfile import SeedFile
 
             file = SeedFile(self._path)
             where = str(self._path)
             for text in file:
-                yield parse_seed(text, where)
+                yield self._parse(text, where)
             self.passed_over = file.passed_over
+
+    def _parse(self, text: str, where: str) -> Seed:
+        seed = parse_seed(text, where)
+        seed.hash_route = route_of(text) if self._routes else ""
+        return seed
 
 
 def _check_typed(text: str) -> None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
-from crawlproj.content.attributes import srcset_references, tag_references
+from crawlproj.content.attributes import tag_references
 from crawlproj.content.css import css_references
 from crawlproj.content.javascript import script_references
 from crawlproj.content.references import Reference, Role
@@ -16,18 +16,6 @@ _LOADED = (Role.ASSET, Role.IMPORT, Role.GUESS)
 _IMAGE_IN_MANIFEST = re.compile(r'"src"\s*+:\s*+"((?:[^"\\]|\\/)++)"')
 
 type Asset = tuple[str, Role]
-
-
-def page_assets(html: bytes) -> list[str]:
-    return [url for url, role in markup_assets(html) if role is Role.ASSET]
-
-
-def sheet_assets(css: str) -> list[str]:
-    return [found.url for found in css_references(css)]
-
-
-def srcset_urls(srcset: str) -> list[str]:
-    return [found.url for found in srcset_references(srcset)]
 
 
 def markup_assets(html: bytes) -> list[Asset]:

@@ -33,6 +33,7 @@ _SRCSET_URL = re.compile(r"([^\s,](?:\S*[^\s,])?)(?:,+(?!\S)|[^,]*+)")
 _REFRESH = re.compile(
     r"""\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.*))""", re.I | re.S
 )
+_LAZY_BACKGROUNDS = ("-src", "-bg", "-background", "-background-image", "-bg-image", "-poster")
 _PLACEHOLDER = re.compile(r"[{}<>]")
 _MEDIA_FILE = re.compile(rf"[^\s,]*\.(?:{MEDIA_EXTENSIONS})(?:[?#]\S*)?", re.IGNORECASE)
 _ADDRESS = re.compile(
@@ -127,7 +128,8 @@ def _for_scripts(tag: Tag, name: str, value: str) -> Iterable[Reference]:
     if _MEDIA_FILE.fullmatch(value) and name != "data-href":
         # On an image, a bare name is often a caption or the name of the upload.
         is_caption = tag.name in _MEDIA and "/" not in value and "poster" not in name
-        return () if is_caption else _whole(value, Role.GUESS)
+        role = Role.ASSET if name.endswith(_LAZY_BACKGROUNDS) else Role.GUESS
+        return () if is_caption else _whole(value, role)
     if name == "data-href" or (tag.name == "iframe" and name.endswith("src")):
         return _jump(value)
     return css_references(value)

@@ -7,6 +7,7 @@ import codecs
 import re
 from functools import lru_cache
 
+import frostwork
 from frostwork import encoding as whatwg
 
 from crawlproj.content import charset_guess
@@ -60,6 +61,17 @@ def python_codec(encoding: str) -> str:
     if codec is None:
         raise LookupError(f"unknown encoding: {encoding}")
     return codec
+
+
+def query_codec(encoding: str) -> str:
+    """The codec in which a browser writes the queries of a page's links."""
+    return "utf-8" if encoding.startswith("utf-") else python_codec(encoding)
+
+
+@lru_cache(maxsize=64)
+def encoding_label(codec: str) -> str:
+    """The name that browsers have for a Python codec."""
+    return (frostwork.resolve_label(codec) or "utf-8").lower()
 
 
 @lru_cache(maxsize=256)

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterable
-from enum import Enum, auto
+from enum import StrEnum, auto
 from typing import NamedTuple
 
 # Without these, a URL can stand in any kind of quotes, and in `url()` without them.
 _NEEDS_ESCAPE = re.compile(r"""[\x00- "'()<>\\`{}]""")
 
 
-class Role(Enum):
+class Role(StrEnum):
     """What a browser does with a URL."""
 
     LINK = auto()

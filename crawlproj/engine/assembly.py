@@ -76,8 +76,11 @@ def assemble(crawler: Crawler, spider: Spider) -> tuple[Parts, OpenJob]:
         # A spider's own link extractors have their own lists.
         skipped_extensions=skipped_extensions(arguments) if profile.pick_links else (),
         max_length=config.url_length,
+        embeds_anywhere=arguments.warc,
     )
-    seeds = Seeds([*arguments.seed, *profile.start_urls], arguments.seeds)
+    seeds = Seeds(
+        [*arguments.seed, *profile.start_urls], arguments.seeds, routes=arguments.render != "never"
+    )
     seeding = Seeding(seeds, link_filter.scope, guard, credentials, sitemaps=arguments.sitemap)
     if not seeding.count and not profile.has_own_start:
         raise InputError("Give a URL to start from: -a seed=https://example.org/")
@@ -101,7 +104,7 @@ def assemble(crawler: Crawler, spider: Spider) -> tuple[Parts, OpenJob]:
     obey_nofollow = config.obey_robots and profile.is_site_spider
     reader = Reader(arguments, agent_at, previous, obey_nofollow=obey_nofollow)
     if arguments.render != "never":
-        from crawlproj.browser.browser import check_installed
+        from crawlproj.browser.chromium import check_installed
 
         check_installed()
     plan = _plan(arguments, config, seeding, previous)
@@ -160,7 +163,8 @@ def _scope(spider: Spider, profile: Profile, arguments: Arguments) -> Scope:
 def _previous_crawl(
     path: Path, arguments: Arguments, profile: Profile, control: Control
 ) -> PreviousCrawl:
-    needs_bodies = arguments.warc or profile.runs_own_code or arguments.each is not None
+    keeps_pages = arguments.warc or arguments.screenshots
+    needs_bodies = keeps_pages or profile.runs_own_code or arguments.each is not None
     previous = PreviousCrawl(path, arguments, needs_bodies=needs_bodies)
     if arguments.revisit:
         previous.selection = Selection(

@@ -59,7 +59,8 @@ class HttpHandler(BaseDownloadHandler):
     async def download_request(self, request: Request) -> Response:
         download, meta, config = download_of(request), request.meta, self._config
         is_as_linked = download and download.attempt.url == request.url
-        url = request.url if is_as_linked else resolve(request.url)
+        # A hash route is the browser's business.
+        url = request.url.partition("#")[0] if is_as_linked else resolve(request.url)
         assert url
         for key in _UNSUPPORTED.intersection(meta):
             raise NotSupported(f"meta[{key!r}] needs one of Scrapy's own DOWNLOAD_HANDLERS")
@@ -102,7 +103,7 @@ class HttpHandler(BaseDownloadHandler):
         if self._wants_documents and may_be_document(name):
             return True
         route = download.attempt.ticket.route
-        if route.request or route.kind is Kind.SITEMAP:
+        if route.request or route.kind in (Kind.SITEMAP, Kind.EMBEDDED):
             return True
         return name.endswith(_MAY_BE_A_SITEMAP) and download.is_likely_sitemap
 

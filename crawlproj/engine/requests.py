@@ -63,7 +63,7 @@ class Requests:
         if ticket.attempts:
             request.meta["retry_times"] = ticket.attempts
         page = self._config.referer and ticket.referer
-        if page and (referer := self._referer(page, request)):
+        if page and (referer := self._referer(page.partition("#")[0], request)):
             request.headers.setdefault(b"Referer", referer)
         return request
 

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from crawlproj.console import counted
 from crawlproj.content.assets import SVG, reader_for
-from crawlproj.content.charset import choose_encoding, decode, python_codec
+from crawlproj.content.charset import choose_encoding, decode, query_codec
 from crawlproj.content.markup import as_html
 from crawlproj.content.offline import offline_markup, offline_page
 from crawlproj.content.page import read_page
@@ -22,7 +22,7 @@ from crawlproj.exports.pages import is_html
 from crawlproj.exports.task import Exported, ExportTask
 from crawlproj.model import Skip
 from crawlproj.reasons import SKIPS
-from crawlproj.reports.bodies import body_of, location_fragment
+from crawlproj.reports.bodies import body_of, dom_of, location_fragment
 from crawlproj.reports.jobs import Record, is_good
 from crawlproj.store import queries
 from crawlproj.store.files import writing_to
@@ -118,8 +118,10 @@ class _Mirror:
 
     def write_start_page(self) -> str | None:
         """One at the top, which leads to the first seed's page."""
-        seed = resolve(self._reader.job.identity.get("seed", "")) or self._first_url
-        target = self._links.file_of(seed) or next(iter(self._names.values()), None)
+        seed = self._reader.job.identity.get("seed", "")
+        target = self._links.file_of(seed if resolve(seed) else self._first_url) or next(
+            iter(self._names.values()), None
+        )
         if target is None:
             return None
         name = self._folder.reserve({"url": ""}, (), "index", ".html")
@@ -182,8 +184,10 @@ class _Mirror:
 
     def _page(self, record: Record, name: str, html: str, encoding: str) -> str:
         url = record["url"]
-        codec = "utf-8" if encoding.startswith("utf-") else python_codec(encoding)
-        if record["content_type"] != "text/html":
+        codec, dom = query_codec(encoding), dom_of(self._reader, record)
+        if dom is not None:
+            html = dom
+        elif record["content_type"] != "text/html":
             html = as_html(html)
         base = read_page(html.encode()).base_url(url.partition("#")[0], codec)
 
@@ -191,7 +195,9 @@ class _Mirror:
             file = self._links.file_of(resolve(address, base, codec) or url)
             return self._sprite(file) if file in self._drawings else None
 
-        return offline_page(html, self._links.replacer(url, name, base, codec), Icons(sprite_at))
+        replace = self._links.replacer(url, name, base, codec)
+        # Without its server, an application would draw an error over what it drew before.
+        return offline_page(html, replace, Icons(sprite_at), keep_scripts=dom is None)
 
     def _read_sprite(self, file: str | None) -> Sprite:
         body, _ = body_of(self._reader, self._drawings[file]) or (b"", None)

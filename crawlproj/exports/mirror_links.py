@@ -47,7 +47,6 @@ class MirrorLinks:
         folder = posixpath.dirname(name)
         # The pages of one folder share most of their links, and so share the cache's entries.
         shared_base = base.partition("?")[0].rpartition("/")[0] + "/"
-        # A hash route's file is not that of its URL without the route.
         is_own_base = base == url.partition("#")[0]
 
         def replace(reference: str, role: Role) -> str | None:
@@ -57,7 +56,8 @@ class MirrorLinks:
                 page = resolve(address, base, codec)
                 if page and (file := self._files.get(page + route)):
                     return _relative(file, folder)
-            if not address and is_own_base:
+            leaves_route = "#" in url and fragment.startswith(("/", "!"))
+            if not address and is_own_base and not leaves_route:
                 return None
             start = base if address[:1] in ("", "?") else shared_base
             new = self._address(address, start, codec, folder, role)

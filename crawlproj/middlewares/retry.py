@@ -131,7 +131,7 @@ def _note_good(download: Download) -> None:
 
 def _is_guess(route: Route) -> bool:
     """No page has asked for the URL, so it may well not exist."""
-    return route.kind is Kind.SITEMAP or bool(route.trap_test)
+    return route.kind is Kind.SITEMAP or route.speculative or bool(route.trap_test)
 
 
 def _is_repeatable(route: Route) -> bool:

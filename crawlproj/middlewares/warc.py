@@ -13,7 +13,7 @@ from scrapy.http import Response
 from crawlproj.config.secrets import PUBLIC_HEADERS, Secrets
 from crawlproj.engine.handler import WireResponse
 from crawlproj.engine.internals import header_pairs
-from crawlproj.engine.meta import download_of
+from crawlproj.engine.meta import ARCHIVE, download_of
 from crawlproj.engine.parts import parts_of
 from crawlproj.net.sessions import CookieJars
 from crawlproj.store.warc import exchange
@@ -33,7 +33,8 @@ class WarcMiddleware:
         return cls(parts.secrets, parts.jars, logged_in=parts.link_filter.logged_in)
 
     def process_response(self, request: Request, response: Response) -> Response:
-        if (download := download_of(request)) is None:
+        download, keep = download_of(request), request.meta.get(ARCHIVE)
+        if not (download or keep):
             return response
         hide = self._secrets.hide
         if isinstance(response, WireResponse):
@@ -48,21 +49,26 @@ class WarcMiddleware:
         if self._secrets:
             received = [(k, hide(v.decode("latin-1")).encode("latin-1")) for k, v in received]
         sent = (pair for pair in header_pairs(request) if PUBLIC_HEADERS.fullmatch(pair[0]))
-        download.archive = partial(
+        archive = partial(
             exchange,
-            url=hide(download.attempt.url),
+            url=hide((download.attempt.url if download else request.url).partition("#")[0]),
             date=datetime.fromtimestamp(download.fetched_at, UTC)
-            if download.fetched_at
+            if download and download.fetched_at
             else datetime.now(UTC),
             method=request.method,
             request_headers=[(name, hide(value)) for name, value in sent],
-            # No name of a field can be trusted to tell a password from a search.
-            request_body=b"",
+            # No name of a field can be trusted to tell a password from a search. But a replay
+            # tells a script's requests apart by their bodies.
+            request_body=hide(request.body.decode("latin-1")).encode("latin-1") if keep else b"",
             version=response.protocol or "HTTP/1.1",
             status=response.status,
             reason=reason,
             response_headers=received,
-            body=None if download.body_skipped else response.body,
+            body=None if download and download.body_skipped else response.body,
             address=str(response.ip_address) if response.ip_address else None,
         )
+        if download:
+            download.archive = archive
+        elif keep:
+            keep(archive)
         return response

@@ -11,7 +11,7 @@ from crawlproj.content.media import Kind, media_type
 from crawlproj.errors import FetchError, InputError
 from crawlproj.reports.jobs import Record
 from crawlproj.store.reader import JobReader
-from crawlproj.store.warc import StoredResponse, read_response
+from crawlproj.store.warc import StoredResponse, read_record, read_response
 
 HOW_TO_KEEP = "-a warc=yes or -a extract=html"
 _ROOM = 1 << 26
@@ -34,11 +34,22 @@ def body_of(reader: JobReader, record: Record) -> tuple[bytes, str | None] | Non
 
 
 def text_of(reader: JobReader, record: Record) -> str | None:
-    """Prefers the record's own, which for a rendered page is what its scripts made of it."""
+    """For a rendered page, what its scripts made of it, if that was kept."""
     if (text := _whole_content(reader, record)) is not None:
+        return text
+    if (text := dom_of(reader, record)) is not None:
         return text
     body, encoding = body_of(reader, record) or (b"", None)
     return decode(body, encoding) if encoding else None
+
+
+def dom_of(reader: JobReader, record: Record) -> str | None:
+    """A rendered page as the browser left it, from the archive."""
+    place = (record.get("warc") or {}).get("dom")
+    if not place:
+        return None
+    path = warc_path(reader, place["file"])
+    return read_record(path, place["offset"], place["length"]).block.decode()
 
 
 def _whole_content(reader: JobReader, record: Record) -> str | None:

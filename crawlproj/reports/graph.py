@@ -35,6 +35,8 @@ class Page:
     is_html: bool = False
     is_outside: bool = False
     """It is on another site, and was only asked whether it exists."""
+    is_speculative: bool = False
+    """Its address was first read out of a script."""
     skipped: str | None = None
     status: int | None = None
     error: str | None = None
@@ -162,6 +164,7 @@ class Graph:
             notes = orjson.loads(packed.notes or "{}")
             page.is_sitemap = record is None or "listed" in notes
             page.is_outside, page.moves_fragment = "outside" in notes, "fragment" in notes
+            page.is_speculative = "was_speculative" in notes
             found: set[int] = set()
             if record:
                 page.take(record)

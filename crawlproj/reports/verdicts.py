@@ -20,6 +20,7 @@ _ERRORS: dict[str, str] = {
     Error.TOO_LARGE: "Too large",
     Error.PROXY: "Proxy failed",
     Error.RENDER: "Browser failed",
+    Error.WAIT: "Awaited element missing",
     Error.MEMORY: "Out of memory",
     Error.EXTRACTION: "Extraction failed",
     Error.CALLBACK: "Callback failed",
@@ -32,6 +33,7 @@ _OUR_ERRORS = (
     Error.TOO_LARGE,
     Error.PROXY,
     Error.RENDER,
+    Error.WAIT,
     Error.MEMORY,
     Error.EXTRACTION,
     Error.CALLBACK,
@@ -76,6 +78,8 @@ class Verdicts:
             for page in graph.pages
         )
         for node, page in enumerate(graph.pages):
+            if page.is_speculative and not len(graph.linking(node)):
+                continue  # No page links to it, so it may be our own misreading of a script.
             if node in graph.loops:
                 self.broken[node] = "Redirect loop"
             elif node not in graph.next:

@@ -15,11 +15,13 @@ from typing import IO
 from crawlproj.errors import InputError, OutputError
 from crawlproj.store.database import Database
 from crawlproj.store.schema import JobState, load_job
+from crawlproj.urls import fingerprint
 from crawlproj.version import __version__
 
 PAGES = "pages.jsonl"
 ITEMS = "items.jsonl"
 WARC = "warc"
+SCREENSHOTS = "screenshots"
 STATE = "state"
 _CHUNKS_AT_ONCE = 16
 _BLOCK = 1 << 20
@@ -178,6 +180,21 @@ class Files:
                 yield file
             finally:
                 os.close(file)
+
+
+def save_screenshot(folder: Path, url: str, png: bytes) -> str:
+    """Returns its path in the job folder. A second try at the URL writes the same file."""
+    name = f"{SCREENSHOTS}/{fingerprint(url).hex()}.png"
+    path = folder / name
+    with writing_to(path):
+        path.parent.mkdir(exist_ok=True)
+        # It must be on the disk before the record that names it is.
+        with path.open("wb") as file:
+            file.write(png)
+            file.flush()
+            os.fsync(file)
+        sync_folder(path.parent)
+    return name
 
 
 @contextmanager

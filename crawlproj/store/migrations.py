@@ -11,7 +11,14 @@ import orjson
 
 from crawlproj.model import Route, fingerprint_of
 from crawlproj.store.database import Database
-from crawlproj.store.schema import COOKIES_TABLE, FORMAT, TYPED_ITEMS_TABLE, check_format, to_json
+from crawlproj.store.schema import (
+    CAPTURES_TABLE,
+    COOKIES_TABLE,
+    FORMAT,
+    TYPED_ITEMS_TABLE,
+    check_format,
+    to_json,
+)
 from crawlproj.store.urls import halves, pack_keys, unpack_keys
 
 
@@ -60,6 +67,7 @@ _STEPS: dict[int, tuple[str | Callable[[Database], None], ...]] = {
         '"witness":', '"first_good":'), '"failures":', '"streak":'), '"rests":', '"backoffs":')""",
         COOKIES_TABLE,
         TYPED_ITEMS_TABLE,
+        CAPTURES_TABLE,
         _fingerprint_session_ids,
     ),
 }

@@ -23,6 +23,12 @@ COOKIES_TABLE = """
 CREATE TABLE cookies (key TEXT PRIMARY KEY, number BIGINT NOT NULL UNIQUE, data TEXT NOT NULL);"""
 """What sites have set. `number` grows with each change, so that workers can ask what is new."""
 
+CAPTURES_TABLE = """
+CREATE TABLE captures (
+    key BIGINT NOT NULL, tail BIGINT NOT NULL, place TEXT NOT NULL, PRIMARY KEY (key, tail)
+);"""
+"""Where the WARC files have each response of a crawl that renders, so that none goes in twice."""
+
 _STATEMENTS = f"""
 CREATE TABLE job (state TEXT NOT NULL);
 
@@ -80,6 +86,7 @@ CREATE TABLE families (
 CREATE INDEX families_host ON families (host);
 
 {COOKIES_TABLE}
+{CAPTURES_TABLE}
 
 {TYPED_ITEMS_TABLE};
 
@@ -93,7 +100,7 @@ CREATE TABLE chunks (
 """
 PROGRESS_TABLES = (
     "urls", "visits", "contents", "hosts", "robots", "families", "moves", "chunks", "cookies",
-    "typed_items",
+    "typed_items", "captures",
 )  # fmt: skip
 
 

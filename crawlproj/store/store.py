@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from crawlproj.model import Batch, Grant, Link, Skip
 from crawlproj.store import queries
+from crawlproj.store.captures import write_captures
 from crawlproj.store.claims import Claim, unpark_hosts, worth_waiting
 from crawlproj.store.cookies import CookieTable
 from crawlproj.store.database import Database, LeaseLost
@@ -82,6 +83,7 @@ class Store:
                 for (outcome, _), place in zip(archived, places, strict=True):
                     if outcome.record:
                         outcome.record["warc"] = place
+            write_captures(self._db, self._files, job, self.token, batch.outcomes)
             leases = Leases(self._db, self.token, clock)
             self._take_news(urls, leases, clock, batch)
             self._take_work(urls, batch)

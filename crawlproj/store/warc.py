@@ -118,6 +118,19 @@ def exchange(
     return response, request
 
 
+def resource(uri: str, date: datetime, html: bytes) -> bytes:
+    """The record of a page in UTF-8 that no server has sent like that."""
+    return _member(
+        f"WARC-Type: resource\r\n"
+        f"WARC-Record-ID: {_new_id()}\r\n"
+        f"WARC-Date: {_timestamp(date)}\r\n"
+        f"WARC-Target-URI: {_escaped(uri)}\r\n"
+        f"WARC-Payload-Digest: {_digest(html)}\r\n"
+        f"Content-Type: text/html; charset=utf-8\r\n",
+        html,
+    )
+
+
 def read_response(path: Path, offset: int, length: int) -> StoredResponse:
     """The response record that `exchange` made and that lies there, or InputError."""
     record = read_record(path, offset, length)

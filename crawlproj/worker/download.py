@@ -1,13 +1,13 @@
 """What is learnt about an attempt on its way through the downloader."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from crawlproj.content.media import Kind as MediaKind
 from crawlproj.errors import Error
 from crawlproj.frontier.frontier import Attempt
-from crawlproj.model import Kind
+from crawlproj.model import Archiver, Capture, Kind
 from crawlproj.store.reader import StoredVisit
 from crawlproj.urls import resolve
 from crawlproj.worker.session import LeaseSession
@@ -40,7 +40,11 @@ class Rendering(NamedTuple):
     size: int
     encoding: str
     """These two are of the page before its scripts ran."""
-    navigations: Sequence[str]
+    links: Sequence[str]
+    """Those that its HTML does not tell, such as hash routes."""
+    not_loaded: Sequence[str]
+    still_growing: bool
+    screenshot: str | None
 
 
 @dataclass(slots=True, eq=False)
@@ -58,7 +62,8 @@ class Download:
     location: str | None = None
     """Where the response redirects."""
     sets_cookie: bool = False
-    archive: Callable[[], tuple[bytes, bytes]] | None = None
+    archive: Archiver | None = None
+    captures: list[Capture] | None = None
     previous: StoredVisit | None = None
     unchanged: bool = False
     """The previous record stands, by a 304 or by its age."""

@@ -70,6 +70,8 @@ def _on_results(subject: Subject, reader: JobReader) -> Iterator[str]:
             if not job[f"field:{name}"]:
                 where = "in no row" if arguments.each else "on no page"
                 yield f"the field {name} was found {where}. Check its selector."
+    if growing := job["still_growing"]:
+        yield f"{counted(growing, 'page')} still grew when scrolling reached its limit; see {LOG}."
     if raised := job["raised"]:
         yield f"your code raised on {counted(raised, 'page')}; {LOG} has the tracebacks."
     if subject.exports_items and not (job["items"] or job["raised"]):

@@ -3,7 +3,9 @@
 import logging
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
+from crawlproj.content.references import Role
 from crawlproj.content.sitemap import is_named_like_a_sitemap
 from crawlproj.errors import Error
 from crawlproj.frontier.robots import Robots
@@ -78,6 +80,9 @@ class Outcomes:
         outcome = Outcome(
             ticket, items=scraped.items, notes=reading.notes, archive=download.archive
         )
+        outcome.captures = download.captures or ()
+        if ticket.route.speculative:
+            outcome.notes["was_speculative"] = True
         if reading.listed:
             self._add_listed(ticket, reading.links, reading.sitemaps, outcome)
             reading = Reading(record, tallies=reading.tallies, notes=reading.notes)
@@ -101,7 +106,9 @@ class Outcomes:
         ]
         if record["error"] == Error.CALLBACK:
             outcome.tallies.append("raised")
-        elif not record["error"] and (scraped.items or 200 <= (record["status"] or 0) < 300):
+        elif record["error"] in (None, Error.WAIT) and (
+            scraped.items or 200 <= (record["status"] or 0) < 300
+        ):
             outcome.tallies += ("reached", "content") if record["content"] else ("reached",)
         return outcome
 
@@ -127,6 +134,8 @@ class Outcomes:
         for link in links if scraped.followed else ():
             if route_of := scraped.followed.get(link.url):
                 link.route, link.insists = route_of(), self._links_insist
+        if reading.speculative:
+            links += self._speculative_links(download, reading, outcome)
         if self._traps and 200 <= (reading.record["status"] or 0) < 300:
             suspects = download.session.suspects
             suspects.judge(outcome, links, reading.record["links"] or [], reading.html)
@@ -163,6 +172,28 @@ class Outcomes:
             outcome.add_beside(Link(url, fingerprint_of(url, PLAIN), self._filter.judge(url)))
         else:
             outcome.tallies.append("sitemaps_unread")
+
+    def _speculative_links(
+        self, download: Download, reading: Reading, outcome: Outcome
+    ) -> list[Link]:
+        """Adds the files that scripts name, and returns the pages that they seem to lead to."""
+        found, url, seen = reading.speculative, download.attempt.url, download.session.seen
+        imports = dict.fromkeys(found.get(Role.IMPORT, ()))
+        for file in (*imports, *found.get(Role.GUESS, ())):
+            # What is named like a file may be a page, as /wiki/Node.js is.
+            may_be_page = file not in imports and not self._filter.judge(file)
+            route = Route(Kind.LINK if may_be_page else Kind.EMBEDDED, speculative=True)
+            skip = self._filter.judge_embedded(file, url)
+            outcome.links.append(Link(file, fingerprint_of(file, route), skip, 0, route=route))
+        depth, jumps = download.attempt.ticket.depth + 1, found.get(Role.JUMP, [])
+        if "nofollow" in reading.notes or not self._pick_links:
+            skip = Skip.NOFOLLOW if self._pick_links else Skip.RULES
+            outcome.links += seen.refuse(jumps, depth, skip)
+            return []
+        links = seen.offer(seen.news(self._pick_links(jumps), depth), depth)
+        for link in links:
+            link.route = replace(link.route, speculative=True)
+        return links
 
     def _add_listed(
         self, ticket: Ticket, pages: list[str], sitemaps: list[str], outcome: Outcome

@@ -5,23 +5,23 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
-from functools import lru_cache
+from functools import partial
 from typing import Any
 
-import frostwork
 import orjson
 from xxhash import xxh3_128_hexdigest
 
 from crawlproj.changes.extraction import pack_aside, visible_words
 from crawlproj.changes.version import extractor_version
 from crawlproj.config.arguments import Arguments
-from crawlproj.content.assets import page_assets, sheet_assets
-from crawlproj.content.charset import decode, python_codec
+from crawlproj.content.assets import file_assets, markup_assets
+from crawlproj.content.charset import decode, encoding_label, query_codec
 from crawlproj.content.document import Document, failures_named
 from crawlproj.content.header_links import read_header_links
 from crawlproj.content.media import Kind as MediaKind
 from crawlproj.content.media import media_type
 from crawlproj.content.page import Page, directives, read_page
+from crawlproj.content.references import Role
 from crawlproj.content.scripts import needs_scripts
 from crawlproj.content.sitemap import has_sitemap_root, read_sitemap
 from crawlproj.documents import formats
@@ -113,7 +113,9 @@ class Reader:
             await self._read_body(download, response, reading)
         if rendering := download.rendering:
             record["rendered"] = True
-            record["size"], record["encoding"] = rendering.size, _label(rendering.encoding)
+            record["size"], record["encoding"] = rendering.size, encoding_label(rendering.encoding)
+            record["screenshot"] = rendering.screenshot
+            reading.tallies += ["still_growing"] if rendering.still_growing else []
         if self._previous and not download.error:
             self._previous.judge(download.previous, reading)
         return reading
@@ -129,7 +131,7 @@ class Reader:
             and not (download.rendering or "nofollow" in copy.notes)
             and copy.record["content_type"] == media_type(response.header(b"Content-Type"))[0]
             and copy.record["encoding"]
-            == (_label(response.encoding) if response.encoding else None)
+            == (encoding_label(response.encoding) if response.encoding else None)
             and copy.notes.get("body") == xxh3_128_hexdigest(response.body)
         )
 
@@ -137,12 +139,12 @@ class Reader:
         record, notes, body = reading.record, reading.notes, response.body
         is_page = 200 <= response.status < 300
         robots = response.values(b"X-Robots-Tag")
-        base, text = download.attempt.url, None
+        base, text = download.attempt.url.partition("#")[0], None
         is_document = (
             self._converter and is_page and await self._read_document(download, response, record)
         )
         if response.media is not MediaKind.BINARY and not is_document:
-            encoding = record["encoding"] = _label(response.encoding)
+            encoding = record["encoding"] = encoding_label(response.encoding)
             text = _Text(body, encoding)
         may_be_unnamed = self._options.sitemap and response.media is MediaKind.TEXT
         if is_page and (download.may_be_sitemap or (may_be_unnamed and has_sitemap_root(body))):
@@ -150,8 +152,10 @@ class Reader:
             self._read_sitemap(download, body, reading)
         if text and response.media is MediaKind.HTML and not reading.listed:
             base = self._read_html(download, text, reading, robots, is_page)
-        elif text and is_page and self._options.assets and record["content_type"] == "text/css":
-            reading.embeds = self._resolver.resolve_all(sheet_assets(text()), base)
+        elif is_page and self._options.assets:
+            source = text or _Text(body, "utf-8")
+            find = partial(file_assets, record["content_type"] or "", source)
+            self._add_assets(download, reading, find, base)
         if not is_page:
             return
         if (b"Link" in response.headers or b"Refresh" in response.headers) and not reading.listed:
@@ -212,23 +216,52 @@ class Reader:
         except FetchError as error:
             logger.info("Cannot read %s: %s", download.attempt.url, error)
             page, download.error = Page(), error.kind
-        codec = "utf-8" if text.encoding.startswith("utf-") else python_codec(text.encoding)
-        base = page.base_url(download.attempt.url, codec)
+        rendering = download.rendering
+        codec = query_codec(encoding_label(rendering.encoding) if rendering else text.encoding)
+        base = page.base_url(download.attempt.url.partition("#")[0], codec)
         record["title"], record["description"] = page.title, page.description
         record["lang"] = page.lang
         record["canonical"] = page.canonical and resolve(page.canonical, base, codec)
-        navigations = download.rendering.navigations if download.rendering else ()
-        record["links"] = resolve_all([*page.links, *navigations], base, codec)
+        record["links"] = resolve_all(page.links, base, codec)
+        if rendering:
+            record["links"] = list(dict.fromkeys([*record["links"], *rendering.links]))
+            reading.embeds = resolve_all(list(rendering.not_loaded), base)
+        if is_page and page.jumps:
+            reading.speculative[Role.JUMP.value] = resolve_all(page.jumps, base, codec)
         robots += page.robots
         reading.html = text
         if page.uncredited:
             reading.uncredited = resolve_all(page.uncredited, base, codec)
         if is_page and self._options.assets:
-            reading.embeds = resolve_all(page_assets(html), base, codec)
+            self._add_assets(download, reading, partial(markup_assets, html), base, codec)
         # Only for a hint, so pages that plainly have something to show are spared the check.
         if is_page and not download.rendering and len(page.links) < 16 and needs_scripts(html):
             reading.tallies.append("scripted")
         return base
+
+    def _add_assets(
+        self,
+        download: Download,
+        reading: Reading,
+        find: Callable[[], list[tuple[str, Role]]],
+        base: str,
+        codec: str = "utf-8",
+    ) -> None:
+        try:
+            assets = find()
+        except FetchError as error:
+            logger.info("Cannot read %s: %s", download.attempt.url, error)
+            download.error = error.kind
+            return
+        # Guesses are worth their requests only for an archive, whose gaps cannot be mended later.
+        for role in (Role.ASSET, Role.IMPORT, *([Role.GUESS] if self._options.warc else [])):
+            urls = self._resolver.resolve_all(
+                [url for url, its in assets if its is role], base, codec
+            )
+            if role is Role.ASSET:
+                reading.embeds += urls
+            elif urls:
+                reading.speculative[role.value] = urls
 
     def _read_sitemap(self, download: Download, body: bytes, reading: Reading) -> None:
         expected = download.attempt.ticket.route.kind is Kind.SITEMAP
@@ -299,6 +332,7 @@ class Reader:
                 notes.get("uncredited", []),
                 notes.get("embeds", []),
             )
+            reading.speculative = notes.get("speculative", {})
             said = directives(response.values(b"X-Robots-Tag"), self._agent(download))
             record["noindex"] = record["noindex"] or "noindex" in said
             _allow_links(reading, nofollow=self._obey_nofollow and "nofollow" in {*notes, *said})
@@ -352,6 +386,8 @@ def _allow_links(reading: Reading, *, nofollow: bool) -> None:
         notes["uncredited"] = reading.uncredited
     if reading.embeds:
         notes["embeds"] = reading.embeds
+    if reading.speculative:
+        notes["speculative"] = reading.speculative
 
 
 class _Text:
@@ -367,8 +403,3 @@ class _Text:
         if self._text is None:
             self._text = decode(self.body, self.encoding)
         return self._text
-
-
-@lru_cache(maxsize=64)
-def _label(codec: str) -> str:
-    return (frostwork.resolve_label(codec) or "utf-8").lower()

@@ -71,6 +71,7 @@ def _next_hop(download: Download, status: int, target: str) -> Route | None:
         via=via,
         statuses=[*was.statuses, status],
         cookie=cookie,
+        speculative=was.speculative,
         respelled=identity(target) in map(identity, via),
     )
 

@@ -19,6 +19,8 @@ class Reading:
     forbidden: list[str] = field(default_factory=list)
     """Those of a page that says nofollow."""
     embeds: list[str] = field(default_factory=list)
+    speculative: dict[str, list[str]] = field(default_factory=dict)
+    """What was read out of scripts and handlers, by its Role."""
     listed: bool = False
     """The links are a sitemap's."""
     sitemaps: list[str] = field(default_factory=list)

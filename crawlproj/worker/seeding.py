@@ -37,9 +37,9 @@ class Seeding:
         """Those in the seeds' queries."""
         self._digest = 0
         for seed in seeds:
-            self.first = self.first or seed.url
+            self.first = self.first or seed.url + seed.hash_route
             self.count += 1
-            self._digest += int.from_bytes(fingerprint(seed.url)[:8])
+            self._digest += int.from_bytes(fingerprint(seed.url + seed.hash_route)[:8])
             self.secrets += query_secrets(seed.url) if "?" in seed.url else ()
             self._add(seed)
 
@@ -81,7 +81,8 @@ class Seeding:
     def roots(self) -> Iterator[Link]:
         routes = {guessed: Route(Kind.SEED, guessed=guessed) for guessed in (False, True)}
         for seed in self._seeds:
-            yield Link(seed.url, fingerprint(seed.url), route=routes[seed.guessed])
+            url = seed.url + seed.hash_route
+            yield Link(url, fingerprint(url), route=routes[seed.guessed])
             if self._sitemaps:
                 yield sitemap_link(f"{origin_of(seed.url)}/robots.txt", guessed=seed.guessed)
                 if place := place_in_folder(seed.url):

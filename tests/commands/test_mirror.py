@@ -173,3 +173,23 @@ def test_a_crawl_without_an_archive_is_refused(serve, crawl):
 )
 def test_a_files_name_tells_its_type(path, media_type, name):
     assert "".join(file_place(f"https://a.test/{path}", media_type)[1:]) == name
+
+
+def test_one_command_mirrors_with_other_hosts_assets_and_updates_later(serve, crawl):
+    rules = Answer("User-agent: *\nDisallow: /private", content_type="text/plain")
+    other = serve(
+        {"/robots.txt": rules, "/a.svg": PICTURE, "/private.svg": PICTURE}, address="127.0.0.2"
+    )
+    images = f'<img src="{other.url}a.svg"><img src="{other.url}private.svg">'
+    site = serve({"/": page("old", "/next", f"{other.url}page") + images, "/next": page("next")})
+    words = ("mirror", site.url, "copy", "-a", "render=never", "-s", "DOWNLOAD_DELAY=0")
+    assert "still queued" in crawl.command(*words, "-s", "CLOSESPIDER_PAGECOUNT=1").stderr
+    summary = crawl.command(*words).stderr
+    assert f"1 asset: skipped by robots.txt ({other.url}private.svg)" in summary
+    assert (site.paths(), other.paths()) == (["/", "/next"], ["/a.svg"])
+    assert 'src="../127.0.0.2_' in files(crawl)["/"].read_text()
+
+    site.routes["/next"] = page("newer")
+    crawl.command(*words)
+    assert title_at(links(files(crawl)["/"])[0]) == "newer"
+    assert "is a file" in crawl.command("mirror", site.url, "copy/index.html", code=2).stderr

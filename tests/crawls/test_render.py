@@ -1,7 +1,9 @@
 """`render`, with a real Chromium."""
 
+import gzip
 import json
 import os
+import re
 import signal
 import threading
 from contextlib import suppress
@@ -14,6 +16,8 @@ from tests.crawling import wait_until
 from tests.crawls.spider_files import spider_file
 from tests.needs import missing, program
 from tests.proxies import tinyproxy
+from tests.replay import chromium as viewer
+from tests.replay import pywb
 from tests.sites import Answer, page, prose, redirect
 
 SHELL = '<!doctype html><title>App</title><div id="root"></div><script src="/app.js"></script>'
@@ -72,6 +76,110 @@ def test_a_rendered_page_is_exported_as_it_was_drawn(serve, crawl):
     crawl.command("export", "job", "markdown", "out")
     (exported,) = (crawl.cwd / "out").rglob("*.md")
     assert prose("View /", 60) in exported.read_text()
+
+
+GALLERY = """<!doctype html><link rel=stylesheet href=/site.css><div id=root></div>
+    <script type=module src=/gallery.js></script>"""
+DRAW = """const body = JSON.stringify({query: {path: location.pathname}, size: 1});
+    const headers = {"Content-Type": "application/json"};
+    const text = await (await fetch("/api", {method: "POST", headers, body})).text();
+    root.innerHTML = `<h1>${text}</h1><img src="/logo"><a href="/a">a</a><a href="/b">b</a>`;"""
+
+
+def gallery(serve):
+    """An application whose pages share a script, a style sheet and pictures on two hosts."""
+    picture = Answer(
+        '<svg xmlns="http://www.w3.org/2000/svg" width="7" height="7"/>',
+        content_type="image/svg+xml",
+    )
+    other = serve({"/back.svg": picture}, address="127.0.0.2")
+    routes = dict.fromkeys(("/", "/a", "/b"), GALLERY) | {
+        "/gallery.js": Answer(DRAW, content_type="text/javascript"),
+        "/site.css": Answer(
+            f"h1 {{ background: url({other.url}back.svg) }}", content_type="text/css"
+        ),
+        "/logo": redirect("/logo.svg"),
+        "/logo.svg": picture,
+        "/api": lambda asked: f"View of {json.loads(asked.body)['query']['path']}.",
+    }
+    return serve(routes), other
+
+
+def archived_urls(folder):
+    whole = b"".join(gzip.decompress(file.read_bytes()) for file in folder.glob("warc/*"))
+    responses = (part for part in whole.split(b"WARC/1.1\r\n") if b"WARC-Type: response" in part)
+    return sorted(re.search(rb"WARC-Target-URI: (\S+)", part)[1].decode() for part in responses)
+
+
+def test_an_archive_has_all_that_was_loaded_once_across_runs_and_replays(serve, crawl):
+    site, other = gallery(serve)
+    crawl(site.url, render="auto", warc="yes", CLOSESPIDER_PAGECOUNT=1)
+    assert len(archived_urls(crawl.cwd / "job")) == 7
+    result = crawl(site.url, render="auto", warc="yes")
+    assert result.by_path.keys() == {"/", "/a", "/b"}
+    urls = [site.origin + path for path in (*site.routes, "/api", "/api")]
+    assert archived_urls(result.folder) == sorted([*urls, f"{other.url}back.svg"])
+
+    crawl.command("export", "job", "wacz", "site.wacz")
+    site.stop()
+    other.stop()
+    with pywb(crawl.cwd / "site.wacz") as prefix, viewer() as visit:
+        opened = visit(f"{prefix}{site.url}b", until="document.images[0]?.complete")
+    assert (opened.failed, opened.image_widths) == (set(), [7])
+    assert "View of /b." in opened.text
+
+
+def test_a_mirror_of_an_application_opens_from_disk_and_asks_for_each_file_once(serve, crawl):
+    site, other = gallery(serve)
+    result = crawl.command("mirror", site.url, "copy", "-s", "DOWNLOAD_DELAY=0", "-s", "JOBDIR=job")
+    assert "Nothing is missing." in result.stderr
+    assert sorted(site.paths()) == sorted([*site.routes, "/api", "/api"])
+    assert other.paths() == ["/back.svg"]
+    assert len(archived_urls(result.folder)) == len(site.paths()) + 1
+    site.stop()
+    with viewer() as visit:
+        home = visit((crawl.cwd / "copy/index.html").as_uri(), until="document.images.length")
+        opened = visit(home.links[1])
+    assert (home.failed | opened.failed, opened.image_widths) == (set(), [7])
+    assert "View of /b." in opened.text
+
+
+def test_hash_routes_are_pages_that_share_one_download(serve, crawl):
+    script = """root.innerHTML = `<h1>At ${location.hash}.</h1>
+        <a href="#/a?x=1">a</a><a href="#!b">b</a><a href="#/">home</a><a href="#note">note</a>`"""
+    site = serve({"/": scripted(script)})
+    words = ("mirror", f"{site.url}#!b", "copy", "-a", "extract=text", "-s", "DOWNLOAD_DELAY=0")
+    records = crawl.command(*words, "-s", "JOBDIR=job").by_path
+    assert records.keys() == {"/", "/#/a?x=1", "/#!b"}
+    assert all(f"At {path[1:]}." in record["content"] for path, record in records.items())
+    assert site.paths() == ["/"]
+    with viewer() as visit:
+        start = visit((crawl.cwd / "copy/index.html").as_uri(), until="document.links.length > 1")
+        shown = [visit(link).text for link in start.links[:3]]
+    assert [text.split()[1] for text in (start.text, *shown)] == ["#!b.", "#/a?x=1.", "#!b.", "."]
+
+
+def test_wait_and_screenshots_and_the_pages_own_charset(serve, crawl):
+    late = "setTimeout(() => root.innerHTML = '<p class=price>Nine ' + 'euros', 1500)"
+    html = (scripted(late) + '<a href="/q?w=да">more</a>').encode("cp1251")
+    site = serve({"/": Answer(html, content_type="text/html; charset=windows-1251")})
+    site.routes["/q?w=%E4%E0"] = page("no price")
+    result = crawl(site.url, wait=".price", screenshots="yes", DOWNLOAD_TIMEOUT=15)
+    found, other = result.records
+    assert (found["error"], other["error"]) == (None, "wait")
+    assert "Nine euros" in found["content"]
+    assert prose("no price") in other["content"]
+    pictures = {(result.folder / record["screenshot"]).read_bytes() for record in (found, other)}
+    assert [picture[:4] for picture in pictures] == [b"\x89PNG"] * 2
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [{"wait": "p["}, {"wait": "p", "render": "never"}, {"screenshots": "yes", "render": "auto"}],
+)
+def test_a_wrong_wait_or_screenshots_is_refused(serve, crawl, arguments):
+    (line,) = crawl(serve().url, code=2, **arguments).stderr.splitlines()
+    assert f"-a {next(iter(arguments))}" in line
 
 
 def test_auto_renders_only_the_pages_that_need_it_and_finds_what_always_finds(serve, crawl):

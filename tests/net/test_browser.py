@@ -3,6 +3,7 @@ import os
 import select
 import signal
 import socket
+import struct
 import subprocess
 import sys
 import time
@@ -14,7 +15,11 @@ import pytest
 import uvloop
 
 from crawlproj.browser import chromium, subrequests
-from crawlproj.browser.browser import Browser, Subrequest, Subresponse, check_installed
+from crawlproj.browser.browser import Browser
+from crawlproj.browser.chromium import check_installed
+from crawlproj.browser.rendering import RenderOptions
+from crawlproj.browser.subrequests import Subrequest, Subresponse
+from crawlproj.content.document import Document
 from crawlproj.errors import Error, FetchError, InputError
 from tests import needs
 
@@ -59,8 +64,15 @@ class Site:
         return [urlsplit(request.url).path for request in self.requests]
 
 
-def render(browser, html, site=None, *, url=f"{ORIGIN}/items/1", headers=(), timeout=30):
-    return browser.render(url, html=html, headers=headers, fetch=site or Site(), timeout=timeout)
+def new_browser(**options):
+    return Browser(user_agent="tester/1", options=RenderOptions(**options))
+
+
+def render(
+    browser, html, site=None, *, url=f"{ORIGIN}/items/1", headers=(), timeout=30, encoding="utf-8"
+):
+    response = Subresponse(200, headers, html.encode(encoding))
+    return browser.render(url, response, encoding=encoding, fetch=site or Site(), timeout=timeout)
 
 
 def descendants(root):
@@ -95,7 +107,7 @@ def runner(installed):
 
 @pytest.fixture(scope="module")
 def browser(runner):
-    browser = Browser(user_agent="tester/1")
+    browser = new_browser()
     yield browser
     runner.run(browser.close())
 
@@ -115,7 +127,7 @@ def test_an_app_shows_what_it_fetches_and_its_script_is_fetched_once(runner, bro
     for page in runner.run(both()):
         assert '<h1>Kettle é</h1><a href="/items/2">' in page.html
         assert "Enable scripts" not in page.html
-        assert page.navigations == []
+        assert page.links == []
     assert site.paths.count("/app.js") == 1
     assert site.paths.count("/api/title") == 2
 
@@ -152,7 +164,7 @@ def test_a_post_to_another_origin_reaches_fetch(show):
     </script>"""
     assert "answer!" in show(html, site).html
     [request] = site.requests
-    assert (request.method, request.body, dict(request.headers)["x-key"]) == ("POST", b"a=1", "k")
+    assert (request.method, request.body, dict(request.headers)["X-Key"]) == ("POST", b"a=1", "k")
 
 
 def test_waiting_for_fetch_is_not_held_against_the_page(show):
@@ -181,7 +193,7 @@ def test_a_fault_in_fetch_is_not_blamed_on_the_page(show):
 def test_navigations_are_reported_and_not_loaded(show, markup):
     site = Site()
     page = show(f"<h1>Here</h1>{markup}", site)
-    assert page.navigations == [f"{ORIGIN}/next"]
+    assert page.links == [f"{ORIGIN}/next"]
     assert "<h1>Here</h1>" in page.html
     assert site.requests == []
 
@@ -193,7 +205,7 @@ def test_relative_links_follow_a_router_that_changes_the_address(show):
 
 def test_a_restless_page_is_taken_as_it_is_and_its_requests_are_capped(show, monkeypatch):
     monkeypatch.setattr("crawlproj.browser.tab.RESTLESS_SECONDS", 0.5)
-    monkeypatch.setattr("crawlproj.browser.tab.MAX_SUBREQUESTS", 12)
+    monkeypatch.setattr("crawlproj.browser.interceptor.MAX_SUBREQUESTS", 12)
     site = Site()
     html = """<body><script>
       for (let n = 0; n < 8; n++) fetch("/poll");
@@ -267,17 +279,17 @@ def test_only_the_page_that_keeps_crashing_the_browser_fails(runner, browser, vi
 
 CRAWLER = """
 import asyncio, signal, uvloop
-from crawlproj.browser.browser import Browser
+from tests.net.test_browser import new_browser, render
 
 async def fetch(request):
     print("rendering", flush=True)
 
 async def main():
-    browser = Browser(user_agent="tester/1")
+    browser = new_browser()
     html = "<script>fetch('/').catch(() => { while (true); })</script>"
     interrupted = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGINT, interrupted.set)
-    page = browser.render("https://app.test/", html=html, headers=(), fetch=fetch, timeout=5)
+    page = render(browser, html, fetch, timeout=5)
     await asyncio.gather(page, interrupted.wait(), return_exceptions=True)
     await browser.close()
 
@@ -315,7 +327,7 @@ def test_without_chromium_one_line_says_how_to_get_it(installed, monkeypatch, tm
         check_installed()
 
     async def attempt():
-        browser = Browser(user_agent="tester/1")
+        browser = new_browser()
         try:
             await render(browser, "")
         finally:
@@ -332,18 +344,146 @@ def test_without_playwright_one_line_says_how_to_get_it(monkeypatch):
 
 
 @pytest.mark.parametrize(("status", "method", "body"), [(303, "GET", b""), (307, "POST", b"a")])
-def test_a_redirect_to_another_origin_carries_no_credentials(status, method, body):
+def test_a_redirect_to_another_origin_carries_no_credentials(show, status, method, body):
     site = Site({"/a": Subresponse(status, [("location", "//other.test/b#c")], b""), "/b": "ok"})
-    request = Subrequest(f"{ORIGIN}/a", "POST", [("Authorization", "token")], b"a")
-    assert uvloop.run(subrequests.follow_redirects(request, site)).body == b"ok"
-    assert site.requests[1] == Subrequest("https://other.test/b", method, [], body)
+    show(
+        "<script>fetch('/a', {method: 'POST', body: 'a', headers: {Authorization: 't'}})</script>",
+        site,
+    )
+    first, second = site.requests
+    assert (second.url, second.method, second.body) == ("https://other.test/b", method, body)
+    assert "Authorization" in dict(first.headers).keys() - dict(second.headers).keys()
 
 
-@pytest.mark.parametrize("location", ["/a", "", "http://[", "ftp://app.test/b"])
-def test_a_redirect_that_leads_nowhere_is_refused(location):
-    site = Site({"/a": Subresponse(302, [("Location", location)], b""), "/b": "ok"})
-    request = Subrequest(f"{ORIGIN}/a", "GET", [], b"")
-    assert uvloop.run(subrequests.follow_redirects(request, site)) is None
+def test_a_redirect_that_leads_nowhere_fails_its_request_alone(show):
+    places = ["/0", "http://[", "ftp://app.test/b", "file:///etc/hostname"]
+    site = Site({f"/{n}": Subresponse(302, [("Location", to)], b"") for n, to in enumerate(places)})
+    html = """<body><script>for (const n of "0123")
+      fetch("/" + n).then((got) => got.ok || Promise.reject())
+        .catch(() => document.body.append("no" + "!"))
+    </script>"""
+    assert show(html, site).html.count("no!") == 4
+    assert set(site.paths) == {"/0", "/1", "/2", "/3"}
+
+
+def test_a_module_imports_from_where_it_was_redirected_to(show):
+    site = Site(
+        {
+            "/lib": Subresponse(301, [("Location", "https://cdn.test/lib@2/main.js")], b""),
+            "/lib@2/main.js": 'export {default} from "./word.js"',
+            "/lib@2/word.js": 'export default "arri" + "ved"',
+        }
+    )
+    html = "<body><script type=module>import word from '/lib'; document.body.append(word)</script>"
+    assert "arrived" in show(html, site).html
+
+
+def test_a_script_without_a_charset_is_read_in_that_of_its_page(show):
+    script = Subresponse(200, [], "document.write('мир')".encode("koi8-r"))
+    page = show(
+        "Привет <script src=/koi.js></script>", Site({"/koi.js": script}), encoding="koi8-r"
+    )
+    assert "Привет" in page.html
+    assert "мир" in page.html
+
+
+def test_a_workers_requests_are_answered(show):
+    site = Site(
+        {
+            "/work.js": "fetch('/word').then((got) => got.text()).then(postMessage)",
+            "/word": "arrived",
+        }
+    )
+    html = """<body><script>const wait = () => { timer = setTimeout(wait, 900) };
+      new Worker("/work.js").onmessage = ({data}) => {
+        clearTimeout(timer);
+        document.body.append(data);
+      };
+      wait()</script>"""
+    assert "arrived" in show(html, site).html
+
+
+ADD_ROW = """let rows = 0;
+  const more = () => rows < LAST
+    && list.insertAdjacentHTML("beforeend", `<p style="height: HEIGHT">Row ${++rows}.`);"""
+ON_SIGHT = "new IntersectionObserver(([entry]) => entry.isIntersecting && more()).observe(end)"
+
+
+def feed(script, *, last=4, height="2000px", style=""):
+    code = ADD_ROW.replace("LAST", str(last)).replace("HEIGHT", height)
+    return f"""<!doctype html><div id=panel style="{style}"><div id=list></div><p id=end>End</div>
+      <script>{code} more(); {script}</script>"""
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        feed(ON_SIGHT),
+        feed(ON_SIGHT, height="9px"),
+        feed(ON_SIGHT, style="height: 300px; overflow: auto"),
+        feed("onscroll = () => scrollY + innerHeight > list.offsetHeight && setTimeout(more, 99)"),
+        feed("panel.addEventListener('scroll', more)"),
+    ],
+    ids=["observer", "short list", "panel", "handler", "panel without its style sheet"],
+)
+def test_a_page_is_scrolled_until_it_stops_growing(show, html):
+    page = show(html)
+    assert "Row 4." in page.html
+    assert not page.still_growing
+
+
+def test_an_endless_feed_ends_at_the_limit(show, monkeypatch):
+    monkeypatch.setattr("crawlproj.browser.tab.MAX_SCROLLS", 3)
+    page = show(feed(ON_SIGHT, last=10**6))
+    assert "Row 3." in page.html
+    assert page.still_growing
+
+
+def test_links_that_scrolling_takes_away_and_hash_routes_are_reported(show):
+    html = """<!doctype html><a href="#/a b"></a><a href="#!c"></a>
+      <a href="#/"></a><a href="#top"></a>
+      <div id=row style="height: 3000px"></div><script>
+        (onscroll = () => row.innerHTML = `<a href="/${scrollY ? "low" : "high"}">x</a>`)()
+      </script>"""
+    page = show(html, url=f"{ORIGIN}/")
+    assert set(page.links) == {f"{ORIGIN}/{path}" for path in ("#/a%20b", "#!c", "", "low", "high")}
+
+
+def test_nested_shadow_roots_are_written_out(show):
+    html = """<x-a id=a>slotted</x-a><script>
+      a.attachShadow({mode: "open"}).innerHTML = "<x-b></x-b><slot></slot>";
+      a.shadowRoot.firstChild.attachShadow({mode: "open"}).append("in" + "ner ");
+    </script>"""
+    assert Document(show(html).html, ORIGIN).tree.select_one("x-a").text == "inner slotted"
+
+
+def test_a_whole_page_with_an_element_to_wait_for_and_a_screenshot(runner):
+    html = """<!doctype html><link rel=stylesheet href=/old.css><style id=made></style>
+      <body style="margin: 0; height: 5000px"><iframe src=/frame></iframe><img src=/refused>
+      <img loading=lazy src=/lazy style="position: absolute; top: 4900px"><script>
+        made.sheet.insertRule("b { color: re" + "d }");
+        setTimeout(() => document.body.append(document.createElement("late-one")), 1500);
+      </script>"""
+    files = {
+        "/old.css": Subresponse(302, [("Location", "/css/new.css")], b""),
+        "/css/new.css": Subresponse(
+            200, [("Content-Type", "text/css")], b"body {background: url(b)}"
+        ),
+        "/frame": Subresponse(200, [("Content-Type", "text/html")], b"<img src=/framed>"),
+        **{path: Subresponse(200, [], path.encode()) for path in ("/css/b", "/lazy", "/framed")},
+    }
+    site, browser = Site(files), new_browser(whole=True, wait="late-one", screenshot=True)
+    try:
+        page = runner.run(render(browser, html, site))
+        assert runner.run(render(browser, "<img src=/lazy>", site, timeout=9)).waited_in_vain
+    finally:
+        runner.run(browser.close())
+    assert sorted(site.paths) == sorted([*files, "/refused"])
+    assert (len(page.loaded), page.not_loaded) == (len(files), [f"{ORIGIN}/refused"])
+    assert "<late-one>" in page.html
+    assert "color: red" in page.html
+    assert not page.waited_in_vain
+    assert struct.unpack(">II", page.screenshot[16:24]) == (1280, 5000)
 
 
 def test_a_full_cache_drops_the_script_used_longest_ago(monkeypatch):
@@ -351,9 +491,9 @@ def test_a_full_cache_drops_the_script_used_longest_ago(monkeypatch):
     site = Site({f"/{name}": "x" * 100_000 for name in "abc"})
 
     async def load():
-        cache = subrequests.ScriptCache()
+        cache = subrequests.ResponseCache()
         for name in "abacab":
-            await cache.get(Subrequest(f"{ORIGIN}/{name}", "GET", [], b""), site)
+            await cache.fetch(Subrequest(f"{ORIGIN}/{name}", "GET", [], b""), site)
 
     uvloop.run(load())
     assert site.paths == ["/a", "/b", "/c", "/b"]
