@@ -16,6 +16,8 @@ from crawlproj.urls import fingerprint, origin_of
 
 KEY_SIZE = 8
 """Packed links name their targets by this many leading bytes of the fingerprint."""
+OUTSIDE_NOTE = "outside"
+"""The key of an outside link's answer in its visit's notes."""
 
 
 class Skip(StrEnum):
@@ -38,6 +40,8 @@ class Skip(StrEnum):
     MAX_PER_LEVEL = "max_per_level"
     TRAP = "trap"
     SUSPECT = "suspect"
+    BUSY = "busy"
+    FOLDER = "folder"
     SITEMAPS_FIRST = "sitemaps_first"
 
 
@@ -63,6 +67,8 @@ class Kind(StrEnum):
     """A sitemap that the crawler asked for by itself, or the robots.txt that names them."""
     EMBEDDED = "embedded"
     """An image, style sheet or script of a page."""
+    OUTSIDE = "outside"
+    """A link that leaves the scope. It is only asked whether it exists."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,6 +123,7 @@ class Route:
 
 
 PLAIN = Route()
+_UNRECORDED = (Kind.SITEMAP, Kind.OUTSIDE)
 _DETAILS = [detail.name for detail in fields(Route)[1:]]
 
 
@@ -125,7 +132,7 @@ def fingerprint_of(url: str, route: Route) -> bytes:
     if key := route.asks("fingerprint"):
         return fingerprint(f"{origin_of(url)}/", key + (route.asks("unique") or ""))
     variant = "".join(route.asks(part) or "" for part in ("method", "body", "unique"))
-    variant += "sitemap" if route.kind is Kind.SITEMAP else ""
+    variant += route.kind if route.kind in _UNRECORDED else ""
     return fingerprint(url, variant + url if route.respelled else variant)
 
 
@@ -189,7 +196,7 @@ class Ticket:
         if self.route.trial:
             is_page = record["links"] is not None and record["status"] < 300
             return bool(is_page or record["location"])
-        return self.route.kind is not Kind.SITEMAP and not self.route.trap_test
+        return self.route.kind not in _UNRECORDED and not self.route.trap_test
 
 
 type Archiver = Callable[[], tuple[bytes, bytes]]

@@ -23,6 +23,8 @@ SKIPS: dict[str, tuple[str, str]] = {
     Skip.LOGOUT: ("as logout links", "it looks as if it would end the login"),
     Skip.TOO_LONG: ("as too long", "it is longer than URLLENGTH_LIMIT"),
     Skip.PRIVATE: ("as private addresses", "its address is private (ALLOW_PRIVATE_ADDRESSES)"),
+    Skip.BUSY: ("on busy sites", "its site has asked for a long pause"),
+    Skip.FOLDER: ("outside the folder", "its path or a symbolic link leads out of the folder"),
     Skip.MIDDLEWARE: ("by a middleware", "one of your downloader middlewares ignored it"),
 }
 """After a count, and as a sentence about one URL."""

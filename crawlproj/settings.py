@@ -62,6 +62,7 @@ COMPONENTS = {
         "scrapy.downloadermiddlewares.useragent.UserAgentMiddleware": 500,
         "crawlproj.middlewares.render.RenderMiddleware": 510,
         "crawlproj.middlewares.retry.RetryMiddleware": 550,
+        "crawlproj.middlewares.outside.OutsideMiddleware": 552,
         "crawlproj.middlewares.login.LoginMiddleware": 555,
         "scrapy.downloadermiddlewares.jsonvalidation.JsonValidationMiddleware": 560,
         "crawlproj.middlewares.redirect.MetaRefreshMiddleware": 580,
@@ -70,6 +71,7 @@ COMPONENTS = {
         "crawlproj.middlewares.digest.DigestMiddleware": 650,
         "crawlproj.middlewares.cookies.CookiesMiddleware": 700,
         "scrapy.downloadermiddlewares.stats.DownloaderStats": 850,
+        "crawlproj.middlewares.folder.FolderMiddleware": 880,
         "crawlproj.middlewares.warc.WarcMiddleware": 890,
         "scrapy.downloadermiddlewares.httpcache.HttpCacheMiddleware": 900,
         # Last, so that it sees a proxy that any other middleware names.

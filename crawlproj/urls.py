@@ -5,6 +5,7 @@ Every URL past this module is absolute, http or https, and has no fragment and n
 
 import re
 from functools import lru_cache
+from ipaddress import ip_address
 from urllib.parse import quote
 
 from upa_url import URL
@@ -20,6 +21,7 @@ _NOISE_PARAMETER = re.compile(
     r"|cfid|cftoken|oscsid|zenid)(?:=|$)",
     re.IGNORECASE,
 )
+_FILE_ENDING = re.compile(r"(?:(?<=/)index)?\.html?$")
 _NON_ASCII = re.compile(r"[^\x00-\x7f]")
 _LONGEST_REMEMBERED = 500
 _DEPENDS_ON_PAGE = re.compile(r"[\x00- ?#]|$|h[tps\t\n\r]*:(?!//)", re.IGNORECASE)
@@ -136,6 +138,21 @@ def path_of(url: str) -> str:
 def name_of(host: str) -> str:
     """The host without its port."""
     return host if host.endswith("]") else host.rsplit(":", 1)[0]
+
+
+def is_nearby(url: str) -> bool:
+    """Whether the host is plainly on this machine or network, and so needs no internet."""
+    name = name_of(host_of(url))
+    try:
+        return not ip_address(name.strip("[]")).is_global
+    except ValueError:
+        return name.rpartition(".")[2] == "localhost"
+
+
+def clean_path(url: str) -> str:
+    """The path and query, spelled the same for /a/ and /a/index.html, and for /b and /b.html."""
+    path, mark, query = identity(url).partition("/")[2].partition("?")
+    return _FILE_ENDING.sub("", f"/{path}") + mark + query
 
 
 def with_scheme(url: str, scheme: str) -> str:

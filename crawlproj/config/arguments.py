@@ -39,6 +39,10 @@ class Arguments:
     retry: bool = False
     sitemap: bool = False
     assets: bool = False
+    external: bool = False
+    audit: bool = False
+    folder: Path | None = None
+    base_url: str | None = None
     documents: bool = False
     extract: str = "text"
     content: str | None = None
@@ -72,6 +76,7 @@ class Arguments:
             "assets": "yes" if self.assets else None,
             "documents": "yes" if self.documents else None,
             "each": self.each,
+            "audit": "yes" if self.audit else None,
             "render": None if self.render == "never" else self.render,
             "wait": self.wait,
             "screenshots": "yes" if self.screenshots else None,
@@ -187,6 +192,10 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "retry": yes_or_no,
     "sitemap": yes_or_no,
     "assets": yes_or_no,
+    "external": yes_or_no,
+    "audit": yes_or_no,
+    "folder": user_path,
+    "base_url": str,
     "documents": yes_or_no,
     "extract": one_of("text", "markdown", "html", "none"),
     "content": str,
@@ -294,6 +303,7 @@ def _check_together(options: Arguments, given: Collection[str]) -> None:
         ("revisit", "warc=no", not options.warc),
         ("wait", "render=auto or always", options.render != "never"),
         ("screenshots", "render=always", options.render == "always" or not options.screenshots),
+        ("base_url", "folder", options.folder),
         ("job", "store", options.store),
         ("content", "extract=text or markdown", options.extract in ("text", "markdown")),
         ("drop", "extract=text or markdown", options.extract in ("text", "markdown")),

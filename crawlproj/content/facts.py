@@ -19,6 +19,7 @@ from crawlproj.content.document import Document
 from crawlproj.content.references import Role
 from crawlproj.content.scripts import needs_scripts
 from crawlproj.content.tags import Tag
+from crawlproj.urls import clean_path, host_of, resolve
 
 NOTE = "facts"
 """The key of the packed facts in a visit's notes."""
@@ -92,6 +93,13 @@ class PageFacts:
     codec: str
     anchors: list[str]
     references: list[Mention]
+
+    def related(self, url: str) -> list[str]:
+        """What the page at `url` names, such as its canonical, but neither links to nor loads."""
+        written = (address for address, _, _, role in self.references if role == RELATED)
+        urls = filter(None, (resolve(address, self.base, self.codec) for address in written))
+        # A preview names its own address on the live site, where it may not exist yet.
+        return [u for u in urls if host_of(u) == host_of(url) or clean_path(u) != clean_path(url)]
 
     def packed(self) -> str:
         return b64encode(isal_zlib.compress(orjson.dumps(self), 1)).decode()

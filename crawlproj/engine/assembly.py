@@ -31,8 +31,9 @@ from crawlproj.net.addresses import AddressGuard
 from crawlproj.net.client import Client
 from crawlproj.net.credentials import Credentials
 from crawlproj.net.sessions import CookieJars
+from crawlproj.net.static_site import StaticSite
 from crawlproj.store.plan import Limits, Plan
-from crawlproj.urls import host_of, name_of
+from crawlproj.urls import host_of, name_of, site_of
 from crawlproj.worker.control import Control
 from crawlproj.worker.job import OpenJob, previous_folder
 from crawlproj.worker.loop import Worker
@@ -63,6 +64,10 @@ def assemble(crawler: Crawler, spider: Spider) -> tuple[Parts, OpenJob]:
     arguments = parse_arguments(profile.arguments, profile.declared)
     config = read_config(settings, arguments)
     check_settings(settings, config)
+    site = StaticSite(arguments.folder, arguments.base_url) if arguments.folder else None
+    if site:
+        local = name_of(site_of(host_of(site.base_url)))
+        config = replace(config, politeness=replace(config.politeness, local=local))
     secrets = Secrets()
     console = Console(live=not settings.getbool("LOG_ENABLED"))
     control = Control(console, secrets, SupervisorLine.of_this_process())
@@ -77,11 +82,16 @@ def assemble(crawler: Crawler, spider: Spider) -> tuple[Parts, OpenJob]:
         skipped_extensions=skipped_extensions(arguments) if profile.pick_links else (),
         max_length=config.url_length,
         embeds_anywhere=arguments.warc,
+        embeds_in_domain=site is None,
     )
     seeds = Seeds(
-        [*arguments.seed, *profile.start_urls], arguments.seeds, routes=arguments.render != "never"
+        [*arguments.seed, *profile.start_urls, *([site.first_page] if site else ())],
+        arguments.seeds,
+        routes=arguments.render != "never",
     )
-    seeding = Seeding(seeds, link_filter.scope, guard, credentials, sitemaps=arguments.sitemap)
+    seeding = Seeding(
+        seeds, link_filter.scope, guard, credentials, sitemaps=arguments.sitemap, static_site=site
+    )
     if not seeding.count and not profile.has_own_start:
         raise InputError("Give a URL to start from: -a seed=https://example.org/")
     if arguments.login:
@@ -101,7 +111,7 @@ def assemble(crawler: Crawler, spider: Spider) -> tuple[Parts, OpenJob]:
     jobdir = settings["JOBDIR"]
     since = previous_folder(spider.name, arguments, profile.own_arguments, seeding, jobdir)
     previous = _previous_crawl(since, arguments, profile, control) if since else None
-    obey_nofollow = config.obey_robots and profile.is_site_spider
+    obey_nofollow = config.obey_robots and profile.is_site_spider and site is None
     reader = Reader(arguments, agent_at, previous, obey_nofollow=obey_nofollow)
     if arguments.render != "never":
         from crawlproj.browser.chromium import check_installed
@@ -130,6 +140,7 @@ def assemble(crawler: Crawler, spider: Spider) -> tuple[Parts, OpenJob]:
         link_filter,
         Redirects(seeding, limit=config.redirects, sitemaps=arguments.sitemap, say=control.say),
         pick_links=profile.pick_links,
+        external=arguments.external,
         links_insist=not profile.is_site_spider,
         traps=arguments.traps,
     )
@@ -143,6 +154,7 @@ def assemble(crawler: Crawler, spider: Spider) -> tuple[Parts, OpenJob]:
         credentials=credentials,
         jars=jars,
         client=client,
+        static_site=site,
         previous=previous,
         reader=reader,
         outcomes=outcomes,

@@ -86,7 +86,7 @@ class Downloader:
 
     async def _download(self, request: Request) -> Response:
         download, meta = download_of(request), request.meta
-        if request.method != "GET" and OWN not in meta:
+        if request.method not in ("GET", "HEAD") and OWN not in meta:
             self._jars.note_login()
         if download:
             self._unsent.discard(download)

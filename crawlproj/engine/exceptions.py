@@ -3,9 +3,11 @@
 from json import JSONDecodeError
 
 from scrapy import exceptions as scrapys
+from scrapy.exceptions import IgnoreRequest
 from twisted.internet import error as twisted
 
 from crawlproj.errors import Error, FetchError
+from crawlproj.model import Skip
 
 _KINDS: dict[type[BaseException], Error] = {
     scrapys.CannotResolveHostError: Error.DNS,
@@ -49,3 +51,11 @@ def for_scrapy(error: FetchError) -> FetchError:
         return error
     both: FetchError = _BOTH[error.kind](error.kind, str(error), status=error.status)
     return both
+
+
+class Skipped(IgnoreRequest):
+    """The crawler will not fetch the URL."""
+
+    def __init__(self, skip: Skip) -> None:
+        super().__init__(f"skipped ({skip})")
+        self.skip = skip

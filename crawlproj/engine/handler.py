@@ -98,6 +98,8 @@ class HttpHandler(BaseDownloadHandler):
 
     def _wants_body(self, download: Download | None, content_type: str) -> bool:
         name, kind = media_type(content_type)
+        if download and download.attempt.ticket.route.kind is Kind.OUTSIDE:
+            return False
         if kind is not MediaKind.BINARY or download is None or self._wants_all:
             return True
         if self._wants_documents and may_be_document(name):

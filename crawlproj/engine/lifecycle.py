@@ -20,7 +20,7 @@ from crawlproj.store.folder import LOG
 from crawlproj.store.reader import JobReader
 from crawlproj.worker.control import EXPECTED_ERRORS
 from crawlproj.worker.hints import Subject
-from crawlproj.worker.invocation import Invocation
+from crawlproj.worker.invocation import BRIEF, Invocation
 from crawlproj.worker.processes import is_supervised
 from crawlproj.worker.summary import Summary
 from crawlproj.worker.supervisor import Supervisor
@@ -70,6 +70,7 @@ class Lifecycle:
             field_names=parts.reader.field_names,
             is_site_spider=profile.is_site_spider,
             exports_items=profile.has_callbacks and bool(settings["FEEDS"]),
+            is_brief=settings.getbool(BRIEF),
             resume_line=invocation.resume_line(parts.secrets),
         )
         if control.line:

@@ -10,7 +10,7 @@ from scrapy.utils.misc import build_from_crawler, load_object
 
 from crawlproj.engine.exceptions import fetch_error_of
 from crawlproj.engine.internals import header_values, is_heard
-from crawlproj.engine.meta import OWN
+from crawlproj.engine.meta import OUTSIDE, OWN
 from crawlproj.errors import FetchError
 from crawlproj.frontier.health import Answer
 from crawlproj.net import resolver
@@ -40,7 +40,7 @@ class EngineNetwork:
     def __init__(self, crawler: Crawler, client: Client, *, uses_proxy: bool) -> None:
         self._crawler, self._client, self._uses_proxy = crawler, client, uses_proxy
 
-    async def get(self, url: str, *, retry: bool) -> Document:
+    async def get(self, url: str, *, retry: bool, outside: bool = False) -> Document:
         meta = {
             OWN: True,
             "verbatim_url": True,
@@ -50,6 +50,7 @@ class EngineNetwork:
             "dont_retry": not retry,
             "dont_cache": not retry,
             "download_maxsize": _MOST_DOWNLOADED,
+            **({OUTSIDE: True} if outside else {}),
         }
         request = Request(url, callback=NO_CALLBACK, meta=meta)
         try:

@@ -13,6 +13,7 @@ from crawlproj.frontier.scope import LinkFilter
 from crawlproj.net.client import Client
 from crawlproj.net.credentials import Credentials
 from crawlproj.net.sessions import CookieJars
+from crawlproj.net.static_site import StaticSite
 from crawlproj.worker.control import Control
 from crawlproj.worker.loop import Worker
 from crawlproj.worker.outcomes import Outcomes
@@ -33,6 +34,7 @@ class Parts:
     credentials: Credentials
     jars: CookieJars
     client: Client
+    static_site: StaticSite | None
     previous: PreviousCrawl | None
     reader: Reader
     outcomes: Outcomes

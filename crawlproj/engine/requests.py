@@ -10,10 +10,11 @@ from scrapy.http import Response
 from scrapy.settings import default_settings
 
 from crawlproj.engine.internals import default_callback
+from crawlproj.engine.meta import OUTSIDE
 from crawlproj.engine.parts import parts_of
 from crawlproj.engine.payloads import from_payload, to_payload
 from crawlproj.frontier.allowed_domains import AllowedDomains
-from crawlproj.model import PLAIN, Route
+from crawlproj.model import PLAIN, Kind, Route
 from crawlproj.urls import origin_of
 from crawlproj.worker.download import Download
 
@@ -59,6 +60,11 @@ class Requests:
                 meta |= {"redirect_urls": list(route.via), "redirect_times": len(route.via)}
                 meta["redirect_reasons"] = list(route.statuses)
             request = from_payload(url, route.request or {}, meta, self._spider)
+            if route.kind is Kind.OUTSIDE:
+                request.method = "HEAD"
+                request.meta.update(
+                    {OUTSIDE: True, "max_retry_times": min(1, self._config.retries)}
+                )
             self._secrets.add_request(request.meta)
         if ticket.attempts:
             request.meta["retry_times"] = ticket.attempts

@@ -14,7 +14,7 @@ from crawlproj.content.media import Kind as MediaKind
 from crawlproj.engine import internals
 from crawlproj.engine.assembly import skipped_extensions
 from crawlproj.engine.downloader import downloader_of
-from crawlproj.engine.exceptions import fetch_error_of
+from crawlproj.engine.exceptions import Skipped, fetch_error_of
 from crawlproj.engine.logs import logs_debug
 from crawlproj.engine.meta import PAGE, Page
 from crawlproj.engine.network import location_of
@@ -31,14 +31,6 @@ from crawlproj.worker.results import Reading, Scraped
 from crawlproj.worker.session import LeaseSession
 
 logger = logging.getLogger(__name__)
-
-
-class Skipped(IgnoreRequest):
-    """The crawler will not fetch the URL."""
-
-    def __init__(self, skip: Skip) -> None:
-        super().__init__(f"skipped ({skip})")
-        self.skip = skip
 
 
 class Runner:

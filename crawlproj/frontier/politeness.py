@@ -39,6 +39,8 @@ class Throttle:
 class Politeness:
     default: Rule = Rule()
     by_domain: Mapping[str, Rule] = field(default_factory=dict)
+    local: str | None = None
+    """The name of a host that is read from a folder, and needs no delay."""
     key: str = "host"
     throttle: Throttle | None = None
     connections: int = 64
@@ -52,6 +54,8 @@ class Politeness:
 
     def rule_for(self, host: str) -> Rule:
         """That of the nearest listed domain."""
+        if self.local and name_of(host).removeprefix("www.") == self.local:
+            return Rule(0.0, 0.0, self.connections)
         name = name_of(host) if self.by_domain else ""
         while name and name not in self.by_domain:
             name = name.partition(".")[2]

@@ -84,6 +84,7 @@ class LinkFilter:
     skipped_extensions: Collection[str] = ()
     logged_in: bool = False
     max_length: int = 0
+    embeds_in_domain: bool = True
     embeds_anywhere: bool = False
     """An archive needs a page's assets, whichever host they are on."""
 
@@ -101,7 +102,8 @@ class LinkFilter:
 
     def judge_embedded(self, url: str, page: str) -> Skip | None:
         """Styles and images are usually kept outside the folder or host of their pages."""
-        in_reach = self.embeds_anywhere or url in self.scope or same_domain(url, page)
+        in_reach = self.embeds_anywhere or url in self.scope
+        in_reach = in_reach or (self.embeds_in_domain and same_domain(url, page))
         return self.judge_anywhere(url) if in_reach else Skip.SCOPE
 
     def judge_anywhere(self, url: str) -> Skip | None:

@@ -14,7 +14,7 @@ from scrapy.http.request import NO_CALLBACK
 from crawlproj.content import forms
 from crawlproj.engine.downloader import downloader_of
 from crawlproj.engine.exceptions import fetch_error_of
-from crawlproj.engine.meta import OWN, REQUEUE, download_of
+from crawlproj.engine.meta import OUTSIDE, OWN, REQUEUE, download_of
 from crawlproj.engine.network import location_of
 from crawlproj.engine.parts import parts_of
 from crawlproj.errors import CrawlFailed, InputError
@@ -67,7 +67,7 @@ class LoginMiddleware:
 
     async def process_request(self, request: Request) -> Request | None:
         download = download_of(request)
-        if download is None or _IS_ALONE in request.meta:
+        if download is None or request.meta.keys() & {_IS_ALONE, OUTSIDE}:
             return None
         if self._lock.locked() or self._may_be_out or not self._jars.logged_in:
             async with self._lock:
@@ -81,7 +81,11 @@ class LoginMiddleware:
 
     async def process_response(self, request: Request, response: Response) -> Response | Request:
         download = download_of(request)
-        if download is None or _IS_ALONE in request.meta or request.method != "GET":
+        if (
+            download is None
+            or request.meta.keys() & {_IS_ALONE, OUTSIDE}
+            or request.method != "GET"
+        ):
             return response
         if not self._turns_away(download, response):
             return response

@@ -17,7 +17,7 @@ from scrapy.utils.response import response_status_message
 
 from crawlproj.config.settings import Config
 from crawlproj.engine.exceptions import fetch_error_of
-from crawlproj.engine.meta import REQUEUE, download_of
+from crawlproj.engine.meta import OUTSIDE, REQUEUE, download_of
 from crawlproj.engine.network import answer_of
 from crawlproj.engine.parts import parts_of
 from crawlproj.errors import Error, FetchError
@@ -49,7 +49,7 @@ class RetryMiddleware:
         return cls(parts_of(crawler).config, crawler.stats, exceptions)
 
     async def process_response(self, request: Request, response: Response) -> Response | Request:
-        status, download = response.status, download_of(request)
+        status, download = response.status, _watched(request)
         is_transient = status in self._config.retry_statuses
         if download and not is_transient and (status < 300 or status == 304):
             _note_good(download)
@@ -88,7 +88,7 @@ class RetryMiddleware:
         self, request: Request, answer: Answer, trouble: str, reason: str, error: FetchError | None
     ) -> Request | None:
         """None if the failure stands."""
-        meta, download = request.meta, download_of(request)
+        meta, download = request.meta, _watched(request)
         most = 0 if meta.get("dont_retry") else meta.get("max_retry_times", self._config.retries)
         made = download.attempt.ticket.attempts if download else meta.get("retry_times", 0)
         wait = retry_wait(made + 1)
@@ -116,6 +116,11 @@ class RetryMiddleware:
             return _requeue(request, Retry(trouble, wait, is_last=made + 1 == most))
         await asyncio.sleep(wait)
         return request.replace(meta={**meta, "retry_times": made + 1})
+
+
+def _watched(request: Request) -> Download | None:
+    """None if the answer gets no verdict. The crawl waits out no other site's outage."""
+    return None if OUTSIDE in request.meta else download_of(request)
 
 
 def _requeue(request: Request, postponed: Postponed) -> Request:

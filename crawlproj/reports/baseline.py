@@ -10,8 +10,7 @@ from crawlproj.config.arguments import user_path
 from crawlproj.errors import InputError
 from crawlproj.reports.audit import Audit, root_of
 from crawlproj.reports.findings import TEMPLATE_PAGES
-from crawlproj.reports.site import clean_path
-from crawlproj.urls import host_of, name_of, resolve
+from crawlproj.urls import clean_path, host_of, name_of, resolve
 
 
 class Baseline:

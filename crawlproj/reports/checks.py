@@ -16,9 +16,8 @@ from crawlproj.reports.findings import (
     grouped,
 )
 from crawlproj.reports.graph import NOWHERE
-from crawlproj.reports.site import Link, Site, clean_path
-from crawlproj.reports.verdicts import is_nearby
-from crawlproj.urls import host_of
+from crawlproj.reports.site import Link, Site
+from crawlproj.urls import clean_path, host_of, is_nearby
 
 type Faults = Iterator[Fault]
 type Run = Callable[[Site], Faults]

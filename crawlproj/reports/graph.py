@@ -11,7 +11,7 @@ import orjson
 from numpy.typing import NDArray
 
 from crawlproj.frontier import pagerank
-from crawlproj.model import Route, fingerprint_of
+from crawlproj.model import OUTSIDE_NOTE, Kind, Route, fingerprint_of
 from crawlproj.reports.jobs import Memo, Record, has_own_requests, is_good, visits
 from crawlproj.reports.output import shortened
 from crawlproj.store import queries
@@ -37,6 +37,7 @@ class Page:
     """It is on another site, and was only asked whether it exists."""
     is_speculative: bool = False
     """Its address was first read out of a script."""
+    offline: bool = False
     skipped: str | None = None
     status: int | None = None
     error: str | None = None
@@ -87,11 +88,18 @@ class Graph:
         self.pages: list[Page] = []
         self._by_url: dict[str, int] = {}
         self._by_key: dict[int, int] = {}
+        self._outside: dict[str, int] = {}
         for node, visit in enumerate(queries.visited(reader.db, reader.job)):
             self.pages.append(Page(visit.url, visit.depth))
             self._by_key[visit.key] = node
             if visit.start is not None and (visit.url not in self._by_url or _came_back(visit)):
                 self._by_url[visit.url] = node
+        self._has_outside = "external" in reader.job.identity
+        for node, answer in reader.notes(OUTSIDE_NOTE) if self._has_outside else ():
+            page = self.pages[node]
+            page.take(answer)
+            page.is_outside, page.offline = True, answer["offline"]
+            self._outside[page.url] = node
         self._visits = len(self.pages)
         if reader.job.identity.keys() & {"audit", "external"}:
             for key, url, depth, reason, is_outside in queries.unvisited(reader.db):
@@ -110,7 +118,11 @@ class Graph:
 
     def node_of(self, url: str) -> int:
         node = self._by_url.get(url)
-        return self._by_key.get(halves(fingerprint(url))[0], NOWHERE) if node is None else node
+        if node is None:
+            node = self._by_key.get(halves(fingerprint(url))[0], self._outside.get(url))
+        if node is None and self._has_outside:
+            node = self._by_key.get(halves(fingerprint_of(url, Route(Kind.OUTSIDE)))[0])
+        return NOWHERE if node is None else node
 
     def end(self, node: int) -> int:
         return self.ends[node][0] if node in self.ends else node
@@ -142,7 +154,11 @@ class Graph:
         targets = np.repeat(nodes[:-1], np.diff(self._starts))[order]
         firsts = np.searchsorted(self._sources[order], nodes).tolist()
         clicks: dict[int, int] = {}
-        level = {node for node, page in enumerate(pages) if page.recorded and not page.depth}
+        level = {
+            node
+            for node, page in enumerate(pages)
+            if page.recorded and not (page.depth or page.is_outside)
+        }
         for number in count():
             level = {way for node in level for way in (node, self.end(node)) if way not in clicks}
             if not level:
@@ -162,15 +178,16 @@ class Graph:
         for node, ((_, record), packed) in enumerate(zip(visits(reader), packs, strict=True)):
             page = self.pages[node]
             notes = orjson.loads(packed.notes or "{}")
-            page.is_sitemap = record is None or "listed" in notes
-            page.is_outside, page.moves_fragment = "outside" in notes, "fragment" in notes
+            page.is_sitemap = (record is None and not page.is_outside) or "listed" in notes
+            page.moves_fragment = "fragment" in notes
             page.is_speculative = "was_speculative" in notes
             found: set[int] = set()
             if record:
                 page.take(record)
-            if record is None or is_good(record):
+            if is_good(record) if record else page.is_sitemap:
                 # The record has the links that were not followed; only the keys have assets.
                 found.update(map(node_of, (record and record.get("links")) or ()))
+                found.update(map(node_of, notes.get("related", ())))
                 keys = packed.beside + (packed.credited if own_requests or not record else b"")
                 if keys:
                     found.update(self._by_key.get(key, NOWHERE) for key in unpack_keys(keys))

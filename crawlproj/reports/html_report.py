@@ -16,13 +16,13 @@ import numpy as np
 import orjson
 from isal import isal_zlib
 
+from crawlproj.net.static_site import NO_BASE_URL
 from crawlproj.reports import charts
 from crawlproj.reports.audit import Audit
 from crawlproj.reports.checks import checks_for
 from crawlproj.reports.findings import ERROR, NOTICE, WARNING, Finding
 from crawlproj.reports.graph import Nodes
 from crawlproj.reports.jobs import STATES
-from crawlproj.reports.static_site import NO_BASE_URL
 from crawlproj.reports.verdicts import outcome
 from crawlproj.version import __version__
 

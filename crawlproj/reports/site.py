@@ -10,16 +10,17 @@ from urllib.parse import unquote
 import numpy as np
 from numpy.typing import NDArray
 
-from crawlproj.content.facts import LINK, LOADED, NOTE, RELATED, Facts, PageFacts
+from crawlproj.content.facts import LINK, LOADED, NOTE, RELATED, Facts, Mention, PageFacts
 from crawlproj.frontier.robots import Robots
 from crawlproj.reports.graph import NOWHERE, Graph
 from crawlproj.reports.jobs import Memo
 from crawlproj.reports.verdicts import Verdicts
 from crawlproj.store.reader import JobReader
-from crawlproj.urls import LinkResolver, identity, origin_of, parse, path_of, resolve
+from crawlproj.urls import LinkResolver, clean_path, origin_of, parse, path_of, resolve
 
 _SEARCH_ENGINE = "Googlebot"
-_FILE_ENDING = re.compile(r"(?:(?<=/)index)?\.html?$")
+# A plain relative path is always valid, and only the graph can say more of it.
+_MAY_BE_WRONG = re.compile(r"[#:\\]|//").search
 
 
 class Link(NamedTuple):
@@ -43,6 +44,7 @@ class Site:
         self.has_facts = "audit" in reader.job.identity
         self.verdicts = Verdicts(graph, in_folder="base_url" in reader.job.identity)
         self._resolver = LinkResolver()
+        self._rooted: defaultdict[tuple[str, str], dict[str, str | None]] = defaultdict(dict)
         self._node_of = Memo(graph.node_of, spare=len(self.pages))
         self.aliases = self._aliases() if self.has_facts else {}
         """For each second spelling of a page, such as /index.html beside /, the first."""
@@ -58,7 +60,12 @@ class Site:
             self.facts[node], anchors[node] = page.facts, "\0".join(page.anchors)
             self._bases[node] = page.base, page.codec
             secure = self.pages[node].url.startswith("https:")
-            for reference, url in zip(page.references, self._resolved(page), strict=True):
+            mentions = [
+                mention
+                for mention in page.references
+                if _MAY_BE_WRONG(mention[0]) or mention[3] == LOADED
+            ]
+            for reference, url in zip(mentions, self._resolved(page, mentions), strict=True):
                 written, _, _, role = reference
                 if url is None:
                     if role != RELATED and _leads_nowhere(written):
@@ -81,10 +88,20 @@ class Site:
             if node in nodes and node not in self.aliases:
                 yield node, PageFacts.unpacked(packed)
 
-    def _resolved(self, page: PageFacts) -> list[str | None]:
-        # Without their fragments, most addresses are ones that the resolver remembers.
-        addresses = [reference[0].partition("#")[0] or "#" for reference in page.references]
-        return self._resolver.resolve_each(addresses, page.base, page.codec)
+    def _resolved(self, page: PageFacts, mentions: list[Mention]) -> list[str | None]:
+        # Without their fragments, most addresses are ones that have been resolved before.
+        addresses = [mention[0].partition("#")[0] or "#" for mention in mentions]
+        origin, codec = origin_of(page.base), page.codec
+        # The resolver remembers for one folder, but a path from the root holds for the whole site.
+        rooted = self._rooted[origin, codec]
+        unknown = [address for address in addresses if address not in rooted]
+        urls = dict(
+            zip(unknown, self._resolver.resolve_each(unknown, page.base, codec), strict=True)
+        )
+        rooted.update(
+            pair for pair in urls.items() if pair[0].startswith(("/", "https://", "http://"))
+        )
+        return [urls[address] if address in urls else rooted[address] for address in addresses]
 
     def _aliases(self) -> dict[int, int]:
         spellings = defaultdict(list)
@@ -95,7 +112,8 @@ class Site:
         for nodes in spellings.values():
             if len(nodes) > 1:
                 nodes.sort(key=lambda node: self.pages[node].url)
-                usual = max(nodes, key=lambda node: len(self.graph.linking_directly(node)))
+                starts = [node for node in nodes if not self.pages[node].depth]
+                usual = max(starts or nodes, key=lambda n: len(self.graph.linking_directly(n)))
                 aliases |= {node: usual for node in nodes if node != usual}
         return aliases
 
@@ -138,7 +156,9 @@ class Site:
                 wanted[source].add(target)
         for node, page in self._unpacked(wanted) if wanted else ():
             found, sought = set(), wanted[node]
-            for reference, url in zip(page.references, self._resolved(page), strict=True):
+            for reference, url in zip(
+                page.references, self._resolved(page, page.references), strict=True
+            ):
                 if url and (target := self._node_of[url]) in sought:
                     found.add(target)
                     yield Link(node, *reference, url, target)
@@ -226,12 +246,6 @@ class Site:
             if alias in clicks:
                 clicks[usual] = min(clicks[alias], clicks.get(usual, clicks[alias]))
         return clicks
-
-
-def clean_path(url: str) -> str:
-    """The same for /a/ and /a/index.html, and for /b and /b.html."""
-    path, mark, query = identity(url).partition("/")[2].partition("?")
-    return _FILE_ENDING.sub("", f"/{path}") + mark + query
 
 
 def _leads_nowhere(written: str) -> bool:

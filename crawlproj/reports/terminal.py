@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 
 from crawlproj.console import counted
+from crawlproj.net.static_site import NO_BASE_URL
 from crawlproj.reports.audit import Audit, Chain
 from crawlproj.reports.checks import LINK_CHECKS
 from crawlproj.reports.findings import NOTICE, SEVERITIES, Check, Fault, Finding
 from crawlproj.reports.jobs import STATES
 from crawlproj.reports.output import shortened
-from crawlproj.reports.static_site import NO_BASE_URL
 from crawlproj.reports.verdicts import outcome
 
 _MOST_ENTRIES = 10

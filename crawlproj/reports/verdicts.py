@@ -1,13 +1,12 @@
 """Which URLs are broken, and which gave an answer that proves nothing."""
 
 from http import HTTPStatus
-from ipaddress import ip_address
 
 from crawlproj.errors import Error
 from crawlproj.model import Skip
 from crawlproj.reasons import SKIPS
 from crawlproj.reports.graph import Graph, Page
-from crawlproj.urls import host_of, name_of
+from crawlproj.urls import is_nearby
 
 _ERRORS: dict[str, str] = {
     Error.DNS: "Host not found",
@@ -54,15 +53,6 @@ def outcome(page: Page) -> str:
     return f"{page.status} {_PHRASES.get(page.status or 0, '')}".rstrip()
 
 
-def is_nearby(url: str) -> bool:
-    """Whether the host is plainly on this machine or network, and so needs no internet."""
-    name = name_of(host_of(url))
-    try:
-        return not ip_address(name.strip("[]")).is_global
-    except ValueError:
-        return name.rpartition(".")[2] == "localhost"
-
-
 class Verdicts:
     """Sorts the nodes that gave no good answer into broken, unverified and unread."""
 
@@ -78,7 +68,7 @@ class Verdicts:
             for page in graph.pages
         )
         for node, page in enumerate(graph.pages):
-            if page.is_speculative and not len(graph.linking(node)):
+            if (page.is_speculative or page.is_outside) and not len(graph.linking(node)):
                 continue  # No page links to it, so it may be our own misreading of a script.
             if node in graph.loops:
                 self.broken[node] = "Redirect loop"
@@ -103,9 +93,11 @@ class Verdicts:
 
     def _doubt(self, page: Page) -> str | None:
         """Why another site's failure does not show that a link to it is broken."""
-        if page.error in _NO_ANSWER and not page.status:
-            if self._is_online or is_nearby(page.url):
+        if page.error == Error.CONNECT and page.status:
+            return f"Not asked: its robots.txt gives {outcome(page)}"
+        if page.error in _NO_ANSWER:
+            if (self._is_online and not page.offline) or is_nearby(page.url):
                 return None
-            return f"{outcome(page)}, but no other site answered either"
+            return f"{outcome(page)}, but our own network may have been down"
         is_proof = page.status in _PROVES_BROKEN or page.error == Error.TOO_MANY_REDIRECTS
         return None if is_proof else outcome(page)

@@ -25,6 +25,7 @@ from crawlproj.urls import site_of
 
 _SKIPPED_AT_ONCE = 5000
 _MOST_EXCLUDED = 256
+_OUTSIDE_PATIENCE = 20.0
 _WITH_SLOTS = "FROM hosts h LEFT JOIN slots g ON g.name = h.slot WHERE h.first IS NOT NULL"
 
 
@@ -125,7 +126,7 @@ class Claim:
         politeness, load = self._urls.plan.politeness, self._batch.load
         most = politeness.most_tickets(politeness.default, SlotState())
         full = [slot for slot, tickets in load.items() if tickets >= most]
-        full = [] if politeness.by_domain else full[:_MOST_EXCLUDED]
+        full = [] if politeness.by_domain or politeness.local else full[:_MOST_EXCLUDED]
         found = self._urls.db.select_plain(
             "SELECT h.name, h.slot, h.waiting, h.down_since, h.state,"
             f" h.noise, g.state {_WITH_SLOTS} AND h.rest_until <= ?"
@@ -199,7 +200,7 @@ class Claim:
 
 def _is_no_page(row: Row) -> bool:
     route = row.route()
-    return route.kind is Kind.SITEMAP or bool(route.trap_test)
+    return route.kind in (Kind.SITEMAP, Kind.OUTSIDE) or bool(route.trap_test)
 
 
 def worth_waiting(urls: Urls, now: float) -> bool:
@@ -217,6 +218,18 @@ def worth_waiting(urls: Urls, now: float) -> bool:
             outage,
         )
     )
+
+
+def skip_busy_sites(urls: Urls, now: float) -> None:
+    """Give up the outside links for which the crawl would have to wait long."""
+    for row in urls.select(
+        "FROM hosts h JOIN slots g ON g.name = h.slot JOIN urls u ON u.host = h.name"
+        f" AND u.state = {QUEUED} WHERE h.first IS NOT NULL AND g.ready_at > ?",
+        now + _OUTSIDE_PATIENCE + 2 * urls.plan.politeness.default.delay,
+    ):
+        if row.route().kind is Kind.OUTSIDE:
+            urls.move(row, SKIPPED, Skip.BUSY)
+    urls.flush_hosts()
 
 
 def unpark_hosts(urls: Urls, now: float) -> bool:

@@ -84,12 +84,12 @@ def packed_links(db: Database, job: JobState) -> Iterator[PackedLinks]:
 
 
 def unvisited(db: Database) -> Iterator[Unvisited]:
-    """The links to other sites that were not checked, and the URLs that robots.txt forbids."""
-    outside = "coalesce(extra, '') LIKE ?"
+    """The links out of the site that were not checked, and the URLs that robots.txt forbids."""
+    outside = f"(coalesce(extra, '') LIKE ? OR coalesce(reason, '') = '{Skip.FOLDER}')"
     rows = db.run(
         f"SELECT key, url, depth, reason, {outside} FROM urls"
         f" WHERE state <> {DONE} AND (reason = '{Skip.ROBOTS}' OR {outside}) ORDER BY id",
-        *['%"outside"%'] * 2,
+        *[f'%"{Kind.OUTSIDE}":true%'] * 2,
     )
     return map(Unvisited._make, rows)
 

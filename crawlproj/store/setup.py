@@ -120,7 +120,9 @@ def add_seeds(db: Database, plan: Plan, seeds: Iterable[Link], mark: str) -> Non
         with transaction(db, plan) as urls:
             if urls.job.seeded == mark:
                 return
-            offers: list[Offer] = [(link, 0, None) for link in islice(links, _SEEDS_AT_ONCE)]
+            offers: list[Offer] = [
+                (link, link.step, None) for link in islice(links, _SEEDS_AT_ONCE)
+            ]
             take_offers(urls, offers)
             # Long seeding is a sign of life, or a machine that joins would start afresh.
             now = job_time(db, urls.job)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from crawlproj.model import Batch, Grant, Link, Skip
 from crawlproj.store import queries
 from crawlproj.store.captures import write_captures
-from crawlproj.store.claims import Claim, unpark_hosts, worth_waiting
+from crawlproj.store.claims import Claim, skip_busy_sites, unpark_hosts, worth_waiting
 from crawlproj.store.cookies import CookieTable
 from crawlproj.store.database import Database, LeaseLost
 from crawlproj.store.families import release_suspects, settle_families
@@ -185,6 +185,8 @@ class Store:
         if job.pages_left(plan.limits.pages) <= 0:
             grant.drained = True
             return
+        if job["queued"] and "external" in job.identity:
+            skip_busy_sites(urls, now)
         if job["queued"] and worth_waiting(urls, now):
             return
         grant.more = True

@@ -64,6 +64,8 @@ class Download:
     sets_cookie: bool = False
     archive: Archiver | None = None
     captures: list[Capture] | None = None
+    offline: bool = False
+    """An outside link got no answer, and neither did a site that had answered before."""
     previous: StoredVisit | None = None
     unchanged: bool = False
     """The previous record stands, by a 304 or by its age."""

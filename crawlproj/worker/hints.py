@@ -25,6 +25,7 @@ class Subject:
     field_names: list[str]
     is_site_spider: bool
     exports_items: bool
+    is_brief: bool
     resume_line: str | None
 
 

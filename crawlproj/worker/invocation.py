@@ -22,6 +22,8 @@ HANDOVER = "CRAWLPROJ_HANDOVER"
 
 Unlike a command line, the environment is hidden from other users.
 """
+BRIEF = "CRAWLPROJ_BRIEF"
+"""The setting by which a command that tells the results itself keeps the summary short."""
 REPLY = "CRAWLPROJ_REPLY"
 """In the environment: a descriptor on which to name the job folder, once it is open."""
 _SECRET_VALUE = re.compile(r"^((?:-[as])?(?:header\.[^=]*|login\.[^=]*|\w+_PASS\w*)=).*", re.DOTALL)
@@ -41,7 +43,9 @@ class Invocation:
     @classmethod
     def of(cls, settings: Mapping[str, Any] | Any) -> Invocation:
         words = settings.get(TYPED)
-        if words is None:
+        if settings.get(BRIEF):
+            words = []  # Such a command starts afresh each time, so there is no resume line.
+        elif words is None:
             # Scrapy's own commands take their name out of sys.argv.
             start = len(sys.orig_argv) - len(sys.argv)
             is_scrapy = "scrapy" in Path(sys.argv[0]).parts[-2:]

@@ -19,6 +19,7 @@ from crawlproj.config.arguments import Arguments, user_path
 from crawlproj.config.settings import Config
 from crawlproj.console import counted
 from crawlproj.errors import InputError
+from crawlproj.net.static_site import NO_BASE_URL
 from crawlproj.store import queries
 from crawlproj.store.files import ITEMS, PAGES, writing_to
 from crawlproj.store.folder import AT_LIMIT, FINISHED, UNREACHED, JobFolder, Label
@@ -163,6 +164,10 @@ class OpenJob:
     def _opening_lines(self, job: JobState) -> Iterator[str]:
         seeding, config, arguments = self._seeding, self._config, self._arguments
         what = f"{seeding.count:,} seeds" if seeding.count > 1 else seeding.first
+        if site := seeding.static_site:
+            published = "" if site.base_url == NO_BASE_URL else f" as {site.base_url}"
+            yield f"Reading {arguments.folder}{published}"
+            return
         robots = "obeyed" if config.obey_robots else "ignored"
         yield (
             f"Crawling {what or self._spider} (scope {seeding.scope}, robots.txt {robots},"
@@ -223,12 +228,15 @@ def previous_folder(
 
 def _identity_of(spider: str, arguments: Arguments, seeding: Seeding) -> dict[str, str]:
     """What a job cannot change once it has records."""
+    site = seeding.static_site
     return {
         "seed": seeding.identity(),
         "scope": arguments.scope,
         "order": arguments.order,
         "spider": spider,
         **arguments.extraction(),
+        **({"external": "yes"} if arguments.external else {}),
+        **({"folder": site.folder.name, "base_url": site.base_url} if site else {}),
         **({"warc": "yes"} if arguments.warc else {}),
     }
 

@@ -33,8 +33,11 @@ class Document(NamedTuple):
 class Network(Protocol):
     """Its requests pass the downloader middlewares and wait for permits, like any other."""
 
-    async def get(self, url: str, *, retry: bool) -> Document:
-        """Follows no redirect. Raises FetchError, PrivateAddress or Postponed."""
+    async def get(self, url: str, *, retry: bool, outside: bool = False) -> Document:
+        """Follows no redirect. Raises FetchError, PrivateAddress or Postponed.
+
+        An `outside` request carries none of the job's credentials.
+        """
 
     async def address_of(self, host: str) -> str | None:
         """None if it cannot be known."""

@@ -120,20 +120,24 @@ class Outages:
     async def _ask(self, url: str, fault: Fault) -> Answer:
         if url != NETWORK:
             return await self.answer_of(url)
-        if (origin := self.live_origin) is None:
+        return await self.ask_network(self.live_origin, fault.kind)
+
+    async def ask_network(self, origin: str | None, failure: Error | None) -> Answer:
+        """Ask an origin that has answered before, to learn whether our network is up."""
+        if origin is None:
             return Answer()
         name = name_of(host_of(f"{origin}/"))
         # An open connection outlasts DNS, so a failed look-up needs a look-up to compare with.
-        if fault.kind is Error.DNS and not await self._calls.once(
+        if failure is Error.DNS and not await self._calls.once(
             name, lambda: self._network.can_resolve(name)
         ):
             return Answer()
-        return await self.answer_of(f"{origin}/robots.txt")
+        return await self.answer_of(f"{origin}/robots.txt", outside=True)
 
-    async def answer_of(self, url: str) -> Answer:
+    async def answer_of(self, url: str, *, outside: bool = False) -> Answer:
         async def ask() -> Answer:
             try:
-                return (await self._network.get(url, retry=False)).answer
+                return (await self._network.get(url, retry=False, outside=outside)).answer
             except FetchError, PrivateAddress:
                 return Answer()
 

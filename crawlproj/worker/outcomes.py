@@ -24,6 +24,7 @@ from crawlproj.model import (
 )
 from crawlproj.urls import origin_of, path_of, resolve
 from crawlproj.worker.download import Download
+from crawlproj.worker.outside import OutsideLinks
 from crawlproj.worker.redirects import Redirects
 from crawlproj.worker.results import Reading, Scraped
 from crawlproj.worker.seeding import sitemap_link
@@ -46,11 +47,13 @@ class Outcomes:
         pick_links: Callable[[list[str]], list[str]] | None,
         links_insist: bool,
         traps: bool,
+        external: bool = False,
     ) -> None:
         """With `pick_links`, a page's links are followed without a Request for each."""
         self._filter, self._redirects = link_filter, redirects
         self._pick_links, self._traps = pick_links, traps
         self._links_insist = links_insist
+        self._outside = OutsideLinks(link_filter, redirects) if external else None
 
     def of_skip(self, download: Download, skip: Skip, scraped: Scraped) -> Outcome:
         """An errback may have yielded something all the same."""
@@ -73,6 +76,8 @@ class Outcomes:
         if ticket.route.trap_test:
             evidence = download.session.suspects.read_test(ticket, record, reading.html)
             return Outcome(ticket, evidence=evidence)
+        if self._outside and ticket.route.kind is Kind.OUTSIDE:
+            return self._outside.outcome(download, reading)
         if ticket.route.trial and not ticket.gets_record(record):
             return Outcome(ticket, skip=Skip.ASSET)
         if not record.keys() >= _KEYS:  # A pipeline has deleted some.
@@ -89,6 +94,8 @@ class Outcomes:
         elif record["location"] and not scraped.keeps_redirect:
             self._redirects.follow(download, record, outcome)
         self._add_links(download, reading, scraped, outcome)
+        if self._outside:
+            self._outside.add(reading, outcome)
         if ticket.route.kind is Kind.SITEMAP:
             if "listed" not in outcome.notes:
                 self._add_other_places(download, record, outcome)

@@ -44,6 +44,8 @@ class Prerequisites:
         try:
             if host.slot.name[0] == UNRESOLVED:
                 self._frontier.learn_slot(host, await self.slot_of(host.info.name))
+            elif question.ticket.route.kind is Kind.OUTSIDE:
+                await self._admit_outside(origin_of(question.url))
             else:
                 await self._admit(host, question.ticket, question.url)
         except Exception as error:
@@ -70,6 +72,13 @@ class Prerequisites:
                 self._without_robots.add(origin)
         return isinstance(rules, Robots) and rules.allows(path_of(url))
 
+    async def _admit_outside(self, origin: str) -> None:
+        """The crawl does not wait for another site, so a failure stands for all its links."""
+        try:
+            await self._robots(origin, retry=True, outside=True)
+        except (FetchError, PrivateAddress) as refusal:
+            self._frontier.robots.add_unreachable(origin, refusal, time.monotonic())
+
     async def _admit(self, host: Host, ticket: Ticket, url: str) -> None:
         """Fetch the robots.txt that a ticket waits for, or settle what its failure means."""
         origin, started, state = origin_of(url), time.monotonic(), host.info.state
@@ -94,13 +103,13 @@ class Prerequisites:
             if await self._outages.check(host, [fault]) is Verdict.DEAD:
                 self._frontier.robots.add_unreachable(origin, error, time.monotonic())
 
-    async def _robots(self, origin: str, *, retry: bool) -> Robots:
-        return await self._calls.once(origin, lambda: self._fetch_robots(origin, retry))
+    async def _robots(self, origin: str, *, retry: bool, outside: bool = False) -> Robots:
+        return await self._calls.once(origin, lambda: self._fetch_robots(origin, retry, outside))
 
-    async def _fetch_robots(self, origin: str, retry: bool) -> Robots:
+    async def _fetch_robots(self, origin: str, retry: bool, outside: bool) -> Robots:
         url, body = f"{origin}/robots.txt", b""
         for _ in range(_ROBOTS_REDIRECTS + 1):
-            answer, text = await self._network.get(url, retry=retry)
+            answer, text = await self._network.get(url, retry=retry, outside=outside)
             status = answer.status or 0
             if is_failure(status) and status != 408:
                 raise FetchError(Error.CONNECT, f"HTTP {status}", status=status)

@@ -111,6 +111,8 @@ class Reader:
             reading.tallies.append("denied")
         if not record["location"]:
             await self._read_body(download, response, reading)
+        elif self._options.audit and "#" in response.header(b"Location"):
+            reading.notes["fragment"] = True  # It takes the place of any that a link has.
         if rendering := download.rendering:
             record["rendered"] = True
             record["size"], record["encoding"] = rendering.size, encoding_label(rendering.encoding)
@@ -230,6 +232,8 @@ class Reader:
             reading.speculative[Role.JUMP.value] = resolve_all(page.jumps, base, codec)
         robots += page.robots
         reading.html = text
+        if is_page and self._options.audit:
+            _note_facts(download, reading, text.document(base), codec)
         if page.uncredited:
             reading.uncredited = resolve_all(page.uncredited, base, codec)
         if is_page and self._options.assets:
@@ -285,9 +289,9 @@ class Reader:
             if reading.html is None:
                 found = {"content": None if self._options.extract == "none" else text()}
             elif len(text.body) < _LARGE:
-                found = self._content(Document(text(), base), reading)
+                found = self._content(text.document(base), reading)
             else:
-                found = await asyncio.to_thread(self._content, Document(text(), base), reading)
+                found = await asyncio.to_thread(self._content, text.document(base), reading)
         except FetchError as error:
             logger.info("No content from %s: %s", download.attempt.url, error)
             download.error = error.kind
@@ -373,10 +377,27 @@ def _read_headers(response: Fetched, reading: Reading) -> None:
             record["links"] = list(dict.fromkeys([*record["links"], *links]))
 
 
+def _note_facts(download: Download, reading: Reading, document: Document, codec: str) -> None:
+    from crawlproj.content.facts import NOTE, read_facts
+
+    try:
+        with failures_named():
+            facts = read_facts(document, codec)
+    except FetchError as error:
+        logger.info("Cannot audit %s: %s", download.attempt.url, error)
+        download.error = error.kind
+        return
+    reading.notes[NOTE] = facts.packed()
+    if related := facts.related(download.attempt.url):
+        reading.notes["related"] = related
+
+
 def _allow_links(reading: Reading, *, nofollow: bool) -> None:
     """Say which of the record's links may be followed, and note that for a later crawl."""
     notes = reading.notes
     links = reading.record["links"] or notes.get("header_links") or []
+    if "related" in notes:
+        links = list(dict.fromkeys([*links, *notes["related"]]))
     # Sites give their sitemaps robots headers to keep the files themselves out of search results.
     if nofollow and "listed" not in notes:
         reading.forbidden, notes["nofollow"] = links, True
@@ -393,11 +414,16 @@ def _allow_links(reading: Reading, *, nofollow: bool) -> None:
 class _Text:
     """A body's text, decoded when first asked for."""
 
-    __slots__ = ("_text", "body", "encoding")
+    __slots__ = ("_document", "_text", "body", "encoding")
 
     def __init__(self, body: bytes, encoding: str) -> None:
         self.body, self.encoding = body, encoding
         self._text: str | None = None
+        self._document: Document | None = None
+
+    def document(self, base: str) -> Document:
+        self._document = self._document or Document(self(), base)
+        return self._document
 
     def __call__(self) -> str:
         if self._text is None:

@@ -8,6 +8,7 @@ from crawlproj.frontier.scope import LinkFilter, Scope
 from crawlproj.model import Kind, Link, Route, Skip, fingerprint_of
 from crawlproj.net.addresses import AddressGuard
 from crawlproj.net.credentials import Credentials
+from crawlproj.net.static_site import StaticSite
 from crawlproj.urls import fingerprint, host_of, name_of, origin_of
 from crawlproj.worker.sitemap_places import place_in_folder
 
@@ -26,9 +27,10 @@ class Seeding:
         credentials: Credentials,
         *,
         sitemaps: bool,
+        static_site: StaticSite | None = None,
     ) -> None:
         self._seeds, self._sitemaps = seeds, sitemaps
-        self.scope = scope
+        self.scope, self.static_site = scope, static_site
         self._guard, self._credentials = guard, credentials
         self._moves: set[tuple[str, str]] = set()
         self.first: str | None = None
@@ -55,7 +57,8 @@ class Seeding:
 
     def _add(self, seed: Seed) -> None:
         self.scope.add(seed.url)
-        self._guard.add_seed(name_of(host_of(seed.url)))
+        if not (self.static_site and self.static_site.has_host_of(seed.url)):
+            self._guard.add_seed(name_of(host_of(seed.url)))
         self._credentials.add_seed(seed.url, seed.login)
 
     def move(self, seed: str, target: str) -> bool:
@@ -82,11 +85,14 @@ class Seeding:
         routes = {guessed: Route(Kind.SEED, guessed=guessed) for guessed in (False, True)}
         for seed in self._seeds:
             url = seed.url + seed.hash_route
-            yield Link(url, fingerprint(url), route=routes[seed.guessed])
+            yield Link(url, fingerprint(url), step=0, route=routes[seed.guessed])
             if self._sitemaps:
                 yield sitemap_link(f"{origin_of(seed.url)}/robots.txt", guessed=seed.guessed)
                 if place := place_in_folder(seed.url):
                     yield sitemap_link(place, guessed=seed.guessed)
+        # A folder's pages are all read, also those that nothing links to.
+        for url in self.static_site.pages() if self.static_site else ():
+            yield Link(url, fingerprint(url), self.filter.judge(url))
 
     def judge_stored(self, url: str, route: Route, reason: str | None) -> Skip | None:
         """What the rules say today of a URL that came in by that route."""

@@ -97,12 +97,16 @@ class Summary:
             f"{verb} {spell_duration(self._seconds)}: {counted(job['pages'], 'page')},"
             f" {counted(job['redirects'], 'redirect')}, {job['failed']:,} failed"
             + (f", {counted(job['items'], 'item')}." if job["items"] else ".")
+            + (f" Checked {counted(job['outside'], 'outside link')}." if job["outside"] else "")
             + (f" Skipped {', '.join(skipped)}." if skipped else ""),
             *self._findings(reader),
             *remarks,
-            *(f"Hint: {hint}" for hint in (hints(subject, reader) if ran_out else ())),
-            f"Wrote {files}. Next: {program()} report {shlex.quote(str(control.folder.path))}",
         ]
+        if not subject.is_brief:
+            self._summary += [
+                *(f"Hint: {hint}" for hint in (hints(subject, reader) if ran_out else ())),
+                f"Wrote {files}. Next: {program()} report {shlex.quote(str(control.folder.path))}",
+            ]
 
     def _findings(self, reader: JobReader) -> list[str]:
         job, subject, lines = reader.job, self._subject, []

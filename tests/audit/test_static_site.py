@@ -1,7 +1,7 @@
 import pytest
 
 from crawlproj.errors import InputError
-from crawlproj.reports.static_site import NO_BASE_URL, Served, StaticSite
+from crawlproj.net.static_site import NO_BASE_URL, Served, StaticSite
 from tests.audit.pages import build
 
 BASE = "https://site.example/docs/"
@@ -77,5 +77,5 @@ def test_the_home_page_may_name_the_base_url(site, canonical, base):
 
 def test_a_base_url_is_a_url_or_a_path(site):
     assert StaticSite(site.folder, "/docs").base_url == f"{NO_BASE_URL}docs/"
-    with pytest.raises(InputError, match="--base-url"):
+    with pytest.raises(InputError, match="base URL"):
         StaticSite(site.folder, "docs")

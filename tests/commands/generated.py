@@ -1,6 +1,6 @@
 """Writes the job folder of a large crawl without crawling.
 
-python -m tests.commands.generated FOLDER PAGES
+python -m tests.commands.generated FOLDER PAGES [audit]
 """
 
 import random
@@ -11,12 +11,14 @@ from pathlib import Path
 
 import orjson
 
+from crawlproj.content.document import Document
+from crawlproj.content.facts import LINK, NOTE, read_facts
 from crawlproj.items import RECORD_KEYS
 from crawlproj.model import KEY_SIZE
 from crawlproj.store.folder import JobFolder
 from crawlproj.store.schema import DONE, JobState, create_tables, save_job
 from crawlproj.store.urls import halves
-from crawlproj.urls import fingerprint
+from crawlproj.urls import fingerprint, path_of
 from tests.sites import prose
 
 HOST = "shop.example"
@@ -34,14 +36,25 @@ def status_of(number):
     return 404 if number == DEAD else {50: 404, 60: 301, 61: 301}.get(number % 100, 200)
 
 
-def generate(path, size, more=lambda number: {}):
+def _facts(url, links):
+    """Notes for a page with a logo that has no alt text. Every tenth link has a fragment."""
+    facts = read_facts(Document("<h1 id=name>Item</h1><img src=/logo.png>", url))
+    facts.references = [
+        (path_of(link) + "#name" * (line % 10 == 0), line, link[-12:], LINK)
+        for line, link in enumerate(links, 1)
+    ]
+    return orjson.dumps({NOTE: facts.packed()}).decode()
+
+
+def generate(path, size, more=lambda number: {}, *, audited=False):
     """`more` gives keys that replace those of a page's record."""
     folder = JobFolder(Path(path))
     folder.lock()
     folder.label.ending = "finished"
     folder.save_label()
     job = JobState(
-        identity={"seed": url_of(0), "spider": "site", "extract": "markdown"},
+        identity={"seed": url_of(0), "spider": "site", "extract": "markdown"}
+        | ({"audit": "yes"} if audited else {}),
         urls=size,
         visits=size,
     )
@@ -80,8 +93,9 @@ def generate(path, size, more=lambda number: {}):
             beside = fingerprint(record["location"])[:KEY_SIZE] if status == 301 else b""
             db.run(
                 "INSERT INTO visits (number, id, status, start, length, credited, uncredited,"
-                " beside) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                " beside, notes) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 *(number + 1, number + 1, status, start, length, credited, b"", beside),
+                _facts(url, [urls[target] for target in targets]) if audited and targets else None,
             )
             job.count({200: "pages", 301: "redirects", 404: "failed"}[status])
         job.lengths["pages.jsonl"] = pages.tell()
@@ -90,4 +104,4 @@ def generate(path, size, more=lambda number: {}):
 
 
 if __name__ == "__main__":
-    generate(sys.argv[1], int(sys.argv[2]))
+    generate(sys.argv[1], int(sys.argv[2]), audited="audit" in sys.argv[3:])

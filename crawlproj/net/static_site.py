@@ -1,7 +1,8 @@
 """A built site in a folder, whose files have the URLs that a static host would give them."""
 
-import mimetypes
 import os
+import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -10,15 +11,15 @@ from urllib.parse import quote, unquote_to_bytes
 
 from crawlproj.content.page import read_page
 from crawlproj.errors import InputError
-from crawlproj.urls import host_of, path_of, resolve
+from crawlproj.frontier.robots import Robots, product_token
+from crawlproj.urls import host_of, origin_of, path_of, resolve
 
 NO_BASE_URL = "https://folder.invalid/"
 """Stands for the site's address where that is not known. No real host has this name."""
 
 _INDEXES = ("index.html", "index.htm")
+_SITEMAP = re.compile(rb"\W*site-?map", re.IGNORECASE)
 _PAGES = (".html", ".htm", ".xhtml")
-# Python's own table, so that the result does not depend on the machine's.
-_TYPES = mimetypes.MimeTypes()
 
 
 class Served(NamedTuple):
@@ -27,20 +28,20 @@ class Served(NamedTuple):
     file: Path | None = None
     location: str | None = None
 
-    @property
-    def content_type(self) -> str:
-        kind, compression = _TYPES.guess_file_type(self.file or "", strict=False)
-        return kind if kind and not compression else "application/octet-stream"
-
 
 class StaticSite:
     """Maps URLs to the files of one folder. It never gives a file that lies outside it."""
 
     def __init__(self, folder: Path, base_url: str | None = None) -> None:
         self.folder = folder.resolve()
+        if not self.folder.is_dir():
+            raise InputError(f"{folder} is not a folder.")
         self.base_url = _as_base(base_url) if base_url else self._declared_base() or NO_BASE_URL
         self._host = host_of(self.base_url).removeprefix("www.")
         self._prefix = _names(self.base_url)[:-1]
+        if (first := next(self.pages(), None)) is None:
+            raise InputError(f"{folder} holds no HTML file.")
+        self.first_page = first
 
     def has_host_of(self, url: str) -> bool:
         return host_of(url).removeprefix("www.") == self._host
@@ -77,6 +78,21 @@ class StaticSite:
                 if name.endswith(_PAGES) and name[0] != "." and (folder / name).is_file():
                     yield self._url([*names, "" if name == _INDEXES[0] else name])
 
+    def robots(self, agent: str) -> bytes:
+        """The site's robots.txt, made to let that crawler read all, and to name its sitemaps."""
+        served = self.serve(f"{origin_of(self.base_url)}/robots.txt")
+        lines: list[bytes] = []
+        with suppress(OSError):
+            lines = served.file.read_bytes().splitlines() if served and served.file else []
+        named = (
+            resolve(url, self.base_url) for url in Robots.parse(b"\n".join(lines), agent).sitemaps
+        )
+        sitemaps = [url for url in named if url and self.has_host_of(url)]
+        own = [f"Sitemap: {url}" for url in sitemaps or [f"{self.base_url}sitemap.xml"]]
+        own += [f"User-agent: {product_token(agent)}", "Allow: /"]
+        rules = (line.removeprefix(BOM_UTF8) for line in lines if not _SITEMAP.match(line))
+        return b"\n".join([*map(str.encode, own), *rules])
+
     def _holds(self, file: Path) -> bool:
         return Path(os.path.realpath(file)).is_relative_to(self.folder)
 
@@ -109,5 +125,5 @@ def _names(url: str) -> list[str]:
 def _as_base(text: str) -> str:
     url = resolve(text, NO_BASE_URL if text.startswith("/") else None)
     if url is None or "?" in url:
-        raise InputError(f"--base-url: {text!r} is not like https://example.org/docs/ or /docs/.")
+        raise InputError(f"the base URL {text!r} is not like https://example.org/docs/ or /docs/.")
     return url if url.endswith("/") else f"{url}/"
