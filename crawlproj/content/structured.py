@@ -143,8 +143,9 @@ class _Graph:
 
     def levels_of(self, types: Collection[str]) -> Iterator[list[Item]]:
         """The items of these types: the outermost, then those nested one deeper, and so on."""
+        wanted = set(map(_short, types))
         for level in self._levels:
-            if found := [item for item in level if not _types(item).isdisjoint(types)]:
+            if found := [item for item in level if not _types(item).isdisjoint(wanted)]:
                 yield found
 
     def values(self, item: Item, path: Sequence[str]) -> Iterator[str]:
@@ -152,8 +153,17 @@ class _Graph:
         for name in path:
             # Each item once, or references that fan out would multiply at every step.
             items = {id(one): one for one in map(self._whole, found) if isinstance(one, dict)}
-            found = _members([i[key] for i in items.values() for key in i if _short(key) == name])
+            found = [value for one in items.values() for value in self._property(one, name)]
         return filter(None, map(self._as_text, found))
+
+    def _property(self, item: Item, name: str) -> list[Any]:
+        wanted = _short(name)
+        values = _members([item[key] for key in item if _short(key) == wanted])
+        if not values and wanted in ("price", "pricecurrency"):
+            # schema.org lets an offer state these in either place. WooCommerce uses this one.
+            for part in map(self._whole, self._property(item, "priceSpecification")):
+                values += _members([part.get(name)]) if isinstance(part, dict) else ()
+        return [value for value in values if value is not None]
 
     def _whole(self, value: Any) -> Any:
         name = value.get("@id") if isinstance(value, dict) else None
@@ -166,7 +176,7 @@ class _Graph:
         """An item stands for its name, an image for its address, and any other for its parts."""
         if not isinstance(item := self._whole(value), dict):
             return self._text_of(item)
-        keys = ("contentUrl", "url") if "ImageObject" in _types(item) else ("@value", "name", "url")
+        keys = ("contentUrl", "url") if "imageobject" in _types(item) else ("@value", "name", "url")
         for parts in (*([item.get(key)] for key in keys), [item[k] for k in item if k[:1] != "@"]):
             texts = (self._text_of(part) for part in _members(parts) if not isinstance(part, dict))
             if text := ", ".join(filter(None, texts)):
@@ -195,5 +205,5 @@ def _types(item: Item) -> set[str]:
 
 
 def _short(name: str) -> str:
-    """Without the vocabulary, as in `https://schema.org/Product` or `schema:name`."""
-    return name.rstrip("/").rpartition("/")[2].rpartition(":")[2]
+    """In lower case, and without a vocabulary such as `https://schema.org/` or `schema:`."""
+    return name.rstrip("/").rpartition("/")[2].rpartition(":")[2].lower()

@@ -40,6 +40,10 @@ PRICES = {
     "whole names": script(
         {"@type": "https://schema.org/Product", "schema:offers": {"schema:price": "4.50"}}
     ),
+    "another case": script({"@type": "product", "Offers": {"price": "4.50"}}),
+    "a price specification": script(
+        product("Tea", offers={"priceSpecification": [{"price": "4.50"}]})
+    ),
     "a broken block first": script("{broken") + script(product("Tea", "4.50")),
     "wrapped": script(f"//<![CDATA[\n{json.dumps(product('Tea', '4.50'))};\n//]]>"),
     "a line break in a string": script(
