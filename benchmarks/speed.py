@@ -36,10 +36,15 @@ def stock(bench):
             "out.jsonl",
         ]
         words += [word for setting in _STOCK_SETTINGS for word in ("-s", setting)]
-        baseline = bench.run(site, [*SCRAPY, *words], env={"SCRAPY_SETTINGS_MODULE": ""})
+        alone = {"SCRAPY_SETTINGS_MODULE": ""}
+        baseline = bench.run(site, [*SCRAPY, *words], env=alone)
+        addon = bench.run(site, [*SCRAPY, *words, "-s", 'ADDONS={"crawlproj.Addon": 0}'], env=alone)
+    expect_pages("the add-on", addon, baseline.pages)
     expect_pages("stock Scrapy", baseline, runs["extract=none"].pages)
     table = Table("JDK docs, against stock Scrapy", "Crawler", *RUN_COLUMNS, "Against stock")
     table.row("Stock CrawlSpider", *run_cells(baseline))
+    ratio = figure(addon.rate / baseline.rate, "×", least=2)
+    table.row("The same spider with the add-on", *run_cells(addon), ratio)
     for name, (_, least, megabytes) in variants.items():
         ratio = figure(runs[name].rate / baseline.rate, "×", least=least)
         table.row(name, *run_cells(runs[name], megabytes), ratio)

@@ -7,7 +7,7 @@ import pytest
 
 from tests.crawling import wait_until
 from tests.crawls.stagecraft import NOISE, Held, dead, statuses, times, urls, with_names
-from tests.sites import Answer, Raw, graph, in_turn, page, tree
+from tests.sites import Answer, Raw, graph, in_turn, page, redirect, tree
 
 LEAVES = [f"/{n}" for n in range(12)]
 ALL_WELL = dict.fromkeys(["/", *LEAVES], 200)
@@ -248,3 +248,55 @@ def test_a_host_that_has_served_nothing_but_503_keeps_its_urls(serve, crawl):
     assert statuses(crawl(seeds, OUTAGE_PATIENCE=1, code=3)) == {"/": 200}
     down.routes |= {leaf: page(leaf) for leaf in LEAVES}
     assert statuses(crawl(seeds)) == ALL_WELL
+
+
+class Burst:
+    """From the 20th request on, `answer` stands in for every page but `spared` for a while."""
+
+    def __init__(self, site, answer, seconds, spared=()):
+        self._site, self._routes, self._answer = site, site.routes, answer
+        self._seconds, self._spared = seconds, spared
+        site.routes, site.fallback = {}, self
+
+    def __call__(self, asked):
+        log = self._site.log
+        is_on = len(log) >= 20 and asked.time < log[19].time + self._seconds
+        if is_on and asked.path not in self._spared:
+            return self._answer
+        return self._routes.get(asked.path)
+
+
+@pytest.mark.parametrize(
+    ("answer", "settings"),
+    [
+        (Answer(status=403), {}),
+        (Answer(status=404), {"DOWNLOAD_DELAY": 0.05}),
+        (Answer(status=502), {"workers": 2}),
+        (redirect("/back-soon?from=here", 307), {}),
+    ],
+    ids=["403", "404 with a delay", "502 with two workers", "maintenance page"],
+)
+def test_a_burst_behind_a_cached_home_page_costs_no_pages(serve, crawl, answer, settings):
+    pages = tree(60)
+    site = serve(pages | {"/back-soon?from=here": page("back soon")}, latency=0.01)
+    Burst(site, answer, 3.5, spared=("/", "/back-soon?from=here"))
+    assert statuses(crawl(site.url, **settings)) == dict.fromkeys(pages, 200)
+
+
+def test_a_forbidden_area_is_asked_for_about_once_and_without_a_wait(serve, crawl):
+    forbidden = [f"/admin/{n}" for n in range(200)]
+    site = serve(graph({"/": ["/a", "/b"], "/b": forbidden}))
+    site.routes |= dict.fromkeys(forbidden, Answer(status=403))
+    result = crawl(site.url)
+    assert [record["status"] for record in result.records].count(403) == 200
+    assert len(site.paths()) < 230
+    assert "Backing off" not in (result.folder / "crawl.log").read_text()
+
+
+def test_a_host_that_is_down_at_the_start_loses_nothing(serve, crawl):
+    late, site = dead(serve, "127.0.0.69"), serve(tree(3))
+    late.routes = tree(4)
+    running = crawl.start(f"{site.url} {late.url}")
+    wait_for_backoff(running)
+    late.start()
+    assert [record["status"] for record in running.finish().records] == [200] * 7

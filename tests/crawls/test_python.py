@@ -257,16 +257,24 @@ def test_habits_from_plain_scrapy_that_do_nothing_here_are_pointed_out(serve, cr
     site = serve(tree(1))
     source = """
         class Mine(SiteSpider):
-            allowed_domains = ["127.0.0.1"]
-
             def parse(self, response):
                 yield {}
     """
     assert "parse_page" in crawl(site.url, spider=spider_file(crawl, source), code=2).stderr
     misspelt = spider_file(crawl, source.replace("def parse", "def parse_pages"))
     assert "Nothing calls Mine.parse_pages" in crawl(site.url, spider=misspelt, code=2).stderr
-    renamed = spider_file(crawl, source.replace("def parse", "def parse_page"))
-    assert "allowed_domains has no effect" in crawl(site.url, spider=renamed).stderr
+
+
+def test_allowed_domains_is_the_scope_unless_one_is_given_too(serve, crawl):
+    allowed, other = serve(tree(1), address="127.0.0.2"), serve(tree(1), address="127.0.0.3")
+    site = serve({"/": page("home", allowed.url, other.url)})
+    source = """
+        class Mine(SiteSpider):
+            allowed_domains = ["127.0.0.1", "127.0.0.2"]
+    """
+    spider = spider_file(crawl, source)
+    assert crawl(site.url, spider=spider).skipped == {other.url: "scope"}
+    assert len(crawl(site.url, spider=spider, scope="host", JOBDIR="narrow").skipped) == 2
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])

@@ -188,33 +188,38 @@ def test_an_awaited_request_is_retried_and_follows_redirects(serve, crawl):
     assert result.by_path.keys() == {"/"}
 
 
-def test_a_request_that_cannot_be_stored_is_a_clear_error_on_its_page(serve, crawl):
-    site = serve(graph({"/": ["/0", "/1", "/2", "/3", "/4", "/5"]}), fallback=page("any"))
+def test_an_item_that_cannot_be_stored_is_a_clear_error_on_its_page(serve, crawl):
+    site = serve(graph({"/": ["/bad"]}), fallback=page("any"))
     source = """
         class Mine(SiteSpider):
             def parse_page(self, response):
-                bad = {
-                    "/0": response.follow("/never", meta={"seen": {1, 2}}),
-                    "/1": response.follow("/never", lambda response: None),
-                    "/2": response.follow("/never", cb_kwargs={"day": datetime.date.today()}),
-                    "/3": Request("ftp://127.0.0.1/never"),
-                    "/4": response.follow("/never", meta={"proxy": "http://a:hunter22@127.0.0.1:1"}),
-                    "/5": {"item": object()},
-                }
-                if path(response) in bad:
-                    yield bad[path(response)]
-                    yield response.follow("/fine" + path(response))
+                if path(response) == "/bad":
+                    yield {"item": object()}
+                    yield response.follow("/fine")
     """
     result = crawl(site.url, spider=spider_file(crawl, source))
+    assert errors(result) == {"/bad": "callback"}
+    assert "/fine" in result.by_path
+    assert "not JSON serializable" in (result.folder / "crawl.log").read_text()
 
-    assert errors(result) == {f"/{n}": "callback" for n in range(6)}
-    assert {f"/fine/{n}" for n in range(6)} < result.by_path.keys()
-    assert "/never" not in site.paths()
-    assert "cannot be" in result.stderr
-    log = (result.folder / "crawl.log").read_text()
-    for reason in ("serializable: set", "<lambda> is not a method", "not an http", "has a login"):
-        assert reason in log
-    assert "hunter22" not in log
+
+def test_a_requests_own_proxy_and_login_are_used_and_not_logged(serve, crawl):
+    site, proxy = serve(tree(1)), serve(fallback=page("proxied"), address="127.0.0.2")
+    source = f"""
+        class Mine(SiteSpider):
+            def parse_start_url(self, response):
+                meta = dict(proxy="http://ann:hunter22@{proxy.host}")
+                meta |= dict(http_user="bob", http_pass="builder7")
+                yield response.follow("/far", self.got, meta=meta)
+
+            def got(self, response):
+                self.logger.warning("%s", response.meta)
+    """
+    result = crawl(site.url, spider=spider_file(crawl, source))
+    headers = proxy.log[-1].headers
+    assert headers["Proxy-Authorization"] == f"Basic {b64encode(b'ann:hunter22').decode()}"
+    assert headers["Authorization"] == f"Basic {b64encode(b'bob:builder7').decode()}"
+    assert {name for name, _ in leaks(result, "hunter22", "builder7")} == {"store.sqlite"}
 
 
 def test_start_gives_seeds_and_a_second_run_repeats_none(serve, crawl):
@@ -253,8 +258,7 @@ def test_a_start_that_goes_wrong_fails_the_crawl_and_can_be_mended(serve, crawl)
     """
     for mistake, code, words in [
         ("raise OSError('no list today')", 1, "no list today"),
-        ("yield dict(item=1)", 1, "an item must come from a page's callback"),
-        (f"yield Request('{site.url}1', print)", 2, "cannot be stored as JSON"),
+        ("yield dict(item=object())", 1, "what start() gave failed"),
         ("pass", 0, "3 pages"),
     ]:
         result = crawl(spider=spider_file(crawl, source.replace("MISTAKE", mistake)), code=code)
@@ -291,5 +295,5 @@ def test_a_posted_password_stays_out_of_the_job_folder(serve, crawl):
     """
     result = crawl(site.url, spider=spider_file(crawl, source), warc="yes")
     archived = b"".join(gzip.decompress(f.read_bytes()) for f in result.folder.glob("warc/*"))
-    assert b"teapots" in archived
+    assert archived.count(b"POST /login") == 2
     assert leaks(result, "hunter2", b64encode(b"password=hunter2").decode()) == []

@@ -1,0 +1,119 @@
+"""Each assumption of crawlproj/engine/internals.py, checked against the installed Scrapy."""
+
+import asyncio
+import inspect
+from types import SimpleNamespace
+
+import pytest
+from scrapy import Request, Spider, signals
+from scrapy.core import engine, scraper, spidermw
+from scrapy.core.downloader.middleware import DownloaderMiddlewareManager
+from scrapy.downloadermiddlewares.httpauth import HttpAuthMiddleware
+from scrapy.downloadermiddlewares.httpproxy import HttpProxyMiddleware
+from scrapy.http import Headers, HtmlResponse, Response
+from scrapy.spiders import CrawlSpider, Rule, XMLFeedSpider
+
+from crawlproj.engine import internals
+
+
+def test_a_signal_is_heard_only_while_something_is_connected():
+    signal, heard = object(), []
+    manager = internals.Signals(object())
+
+    def receiver():
+        heard.append(True)
+
+    assert not internals.is_heard(signal)
+    manager.connect(receiver, signal)
+    manager.send_catch_log(signal)
+    manager.disconnect(receiver, signal)
+    assert heard == [True]
+    assert not internals.is_heard(signal)
+    assert signals.item_scraped is not signal
+
+
+@pytest.mark.parametrize(
+    ("function", "parameters"),
+    [
+        (DownloaderMiddlewareManager._count_response_size, "self response request"),
+        (
+            spidermw.SpiderMiddlewareManager._scrape_failure_async,
+            "self scrape_func failure request",
+        ),
+        (
+            spidermw.SpiderMiddlewareManager.scrape_response_async,
+            "self scrape_func response request",
+        ),
+        (scraper.Scraper.call_spider_async, "self result request"),
+        (scraper.Scraper._handle_spider_error, "self exc request response"),
+    ],
+)
+def test_the_methods_that_we_call_or_replace_take_these_parameters(function, parameters):
+    assert list(inspect.signature(function).parameters) == parameters.split()
+
+
+def test_headers_are_a_dict_of_lists():
+    received = Response("http://a/")
+    received.headers = internals.ReceivedHeaders.of({b"Set-Cookie": [b"a=1", b"b=2"]})
+    received.headers["x-new"] = "1"
+    other = Response("http://a/", headers=Headers({"set-cookie": ["a=1", "b=2"], "x-new": "1"}))
+    for response in (received, other):
+        assert response.headers.getlist("SET-COOKIE") == [b"a=1", b"b=2"]
+        assert internals.header_values(response, b"X-New") == [b"1"]
+        assert internals.header_lists(response).keys() == {b"Set-Cookie", b"X-New"}
+    request = Request("http://a/", headers={"Accept": ["a", "b"], "Gone": None})
+    assert internals.header_pairs(request) == [("Accept", "a, b")]
+
+
+def test_the_engine_waits_for_a_request_in_progress_and_lets_others_be_awaited():
+    async def download(request):
+        return f"answer to {request.url}"
+
+    async def scenario():
+        slot = engine._Slot.__new__(engine._Slot)
+        slot.inprogress, slot.closing = set(), None
+        crawler = SimpleNamespace(engine=SimpleNamespace(_slot=slot, download_async=download))
+        with internals.in_progress(crawler, Request("http://a/")):
+            return len(slot.inprogress), await Request("http://a/b"), slot
+
+    count, answer, slot = asyncio.run(scenario())
+    assert (count, answer, slot.inprogress) == (1, "answer to http://a/b", set())
+
+
+def test_scrapy_binds_logins_to_an_origin_and_a_proxy_by_these_keys():
+    meta = {"http_user": "ann", "http_pass": "x", internals.AUTH_ORIGIN: "http://a"}
+    for url, is_sent in (("http://a/", True), ("http://b/", False)):
+        request = Request(url, meta=meta)
+        HttpAuthMiddleware().process_request(request)
+        assert (b"Authorization" in request.headers) == is_sent
+    request = Request("http://a/", meta={"proxy": "http://ann:x@proxy:1"})
+    HttpProxyMiddleware().process_request(request)
+    assert request.meta[internals.AUTH_PROXY] == "http://proxy:1"
+
+
+def test_the_default_callback_of_each_kind_of_spider():
+    kinds = (Spider, CrawlSpider, XMLFeedSpider)
+    assert [internals.default_callback(kind("x")) for kind in kinds] == [
+        "parse",
+        "_parse",
+        "_parse",
+    ]
+
+
+def test_a_crawl_spider_handles_pages_in_two_methods():
+    class Watching(internals.RuleSpider):
+        rules = (Rule(),)
+
+        def on_page(self, response, by_rule, arguments):
+            return bool(by_rule), arguments
+
+    spider = Watching("x")
+    response = HtmlResponse("http://a/", body=b"<a href=b>b</a>", request=Request("http://a/"))
+    (request,) = spider._requests_to_follow(response)
+    assert spider._parse(response, key=1) == (False, {"key": 1})
+    assert request.callback(response.replace(request=request)) == (True, {})
+
+
+def test_only_a_spider_whose_start_a_command_has_replaced_is_inspected():
+    assert internals.is_inspected(None)
+    assert not internals.is_inspected(Spider("x"))
