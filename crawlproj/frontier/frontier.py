@@ -242,7 +242,9 @@ class Frontier:
         for slot in list(self.timetable.slots.values()):
             pace = slot.pace
             for host in list(slot.hosts):
-                unusable = pace.ready_at > now + _LONGEST_HOLD or not slot.leased
+                # A ticket that waits for robots.txt may turn out to need no request.
+                is_far_off = pace.ready_at > now + _LONGEST_HOLD and not host.checks
+                unusable = is_far_off or not slot.leased
                 if unusable or pace.delay:
                     self._give_back_queue(host, 0 if unusable else self._most_tickets(slot))
                 if host.health.changed:

@@ -97,6 +97,15 @@ def is_failure(status: int) -> bool:
     return status >= 500 or status in (408, 429)
 
 
+def _leads_back(url: str, answer: Answer) -> Generator[str, Answer, bool]:
+    """Whether the URL's redirect was only there to set a cookie."""
+    followed = {url}
+    while answer.location and answer.location not in followed and len(followed) <= _COOKIE_HOPS:
+        followed.add(answer.location)
+        answer = yield answer.location
+    return answer.location == url
+
+
 class Health:
     """One host's state machine. It keeps what must last in the host's HostInfo."""
 
@@ -228,10 +237,11 @@ class Health:
         for url in probes:
             answer = yield url
             if answer.signature not in (signature, FAILED):
+                # Those before it are of no use as probes any more.
+                state.last_good = state.last_good[probes.index(url) :]
                 break
-            for _ in range(_COOKIE_HOPS):
-                if answer.location and (answer := (yield answer.location)).location == url:
-                    return Verdict.PASSED  # The redirect was only there to set a cookie.
+            if not state.backoffs and (yield from _leads_back(url, answer)):
+                return Verdict.PASSED
         else:
             return Verdict.OUTAGE
         if signature == FAILED:

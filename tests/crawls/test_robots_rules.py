@@ -83,7 +83,7 @@ def test_a_failing_robots_txt_is_retried_and_its_urls_wait_for_the_next_run(serv
         for answer in (Answer(status=503), Raw())
     ]
     seeds = " ".join(site.url for site in failing + passing)
-    result = crawl(seeds, code=3)
+    result = crawl(seeds, code=3, OUTAGE_PATIENCE=0)
     assert [site.paths() for site in passing] == [["/", "/open"]] * 2
     assert len(result.records) == 4
     for site in failing:
@@ -96,13 +96,13 @@ def test_a_failing_robots_txt_is_retried_and_its_urls_wait_for_the_next_run(serv
 @pytest.mark.parametrize("answer", [Raw(), Answer(status=503)], ids=["no answer", "503"])
 def test_nothing_is_fetched_from_a_seed_without_its_robots_txt(serve, crawl, answer):
     site = serve(PAGES | {"/robots.txt": answer})
-    crawl(site.url, RETRY_TIMES=0, code=1)
+    crawl(site.url, RETRY_TIMES=0, OUTAGE_PATIENCE=1, code=1)
     assert site.paths() == []
 
 
 def test_a_robots_txt_that_redirects_to_no_answer_is_left_for_the_next_run(serve, crawl):
     site = serve(PAGES | {"/robots.txt": redirect("/rules"), "/rules": Raw()})
-    crawl.start(site.url, RETRY_TIMES=0).finish(code=1, timeout=20)
+    crawl(site.url, RETRY_TIMES=0, OUTAGE_PATIENCE=1, code=1)
     assert set(site.paths()) == {"/rules"}
 
 
