@@ -14,9 +14,9 @@ from crawlproj.content.network import ROUNDS, Context, Network
 class Recipe:
     """The sizes of the network, and how it is trained."""
 
-    state: int = 64
-    message: int = 24
-    meaning: int = 16
+    state: int = 48
+    message: int = 16
+    meaning: int = 8
     least_sites: int = 8
     """A word or name is learned only if this many sites use it."""
     epochs: int = 9

@@ -23,10 +23,14 @@ _TAG_GROUPS = (
 ).split(",")
 _TAGS = {tag: column for column, group in enumerate(_TAG_GROUPS) for tag in group.split()}
 _HEADINGS = slice(_TAGS["h1"], _TAGS["h6"] + 1)
-_FULL_WIDTH = {"。": ".", "，": ",", "、": ",", "।": "."}
+_STOPS = (".", "?", "!", "。", "？", "！", "।", "؟")
 # In bytes of UTF-8, which evens out scripts that say more with each character.
 _SENTENCE = 80
-_OPENING = 64
+_OPENING = 40
+
+
+def key_of(word: str) -> int:
+    return int.from_bytes(word.encode()[:8], "little")
 
 
 def _table(*groups: bytes) -> bytes:
@@ -95,7 +99,7 @@ class Evidence:
         innermost = [blocks[index - 1] for index in [*first[1:].tolist(), len(blocks)]]
         self.innermost = innermost
         """For each node, the block that has its own text."""
-        self.texts = [" ".join(block.text.split()) for block in innermost]
+        self.texts = [block.text for block in innermost]
 
         names = [block.names for block in blocks]
         names[0] = ""  # Those on `body` describe the whole site.
@@ -128,7 +132,7 @@ class Evidence:
         self.leads_away = counts["linked"] - counts["linked within"]
         """Its bytes in links to other pages."""
         outermost = [blocks[index] for index in first.tolist()]
-        self.kind = _numbered([(block.tag, block.names.partition("\t")[0]) for block in outermost])
+        self.kind = _numbered([(block.tag, block.style) for block in outermost])
         """The same for nodes that have the same tag and class."""
         self.is_heading = counts["headings"]
         in_title = [len(text) if text in head.title else 0 for text in self.texts]
@@ -145,7 +149,7 @@ class Evidence:
             *_bearings(self.tree, headline, counts),
             quoted,
         ]
-        self.measures: Floats = np.hstack([tags, np.vstack(columns).T], dtype=np.float32)
+        self.measures: Floats = np.vstack([tags.T, *columns], dtype=np.float32).T
 
 
 def _share_among(words: Words, wanted: NDArray[np.uint64], length: int) -> NDArray[Any]:
@@ -157,11 +161,7 @@ def _share_among(words: Words, wanted: NDArray[np.uint64], length: int) -> NDArr
 
 def _joined(texts: Sequence[str]) -> tuple[bytes, Indexes]:
     """The texts as one, and where each ends. The parser leaves no NUL in a page."""
-    joined = "\0".join(texts) + "\0"
-    if not joined.isascii():
-        for wide, narrow in _FULL_WIDTH.items():
-            joined = joined.replace(wide, narrow)
-    data = joined.encode(errors="replace")
+    data = "\0".join([*texts, ""]).encode(errors="replace")
     return data, np.flatnonzero(np.frombuffer(data, np.uint8) == 0)
 
 
@@ -184,7 +184,7 @@ def _words(texts: Sequence[str], *, split_case: bool) -> Words:
 def _numbered(values: Sequence[object]) -> Indexes:
     """For each value, the index at which it first occurs."""
     seen: dict[object, int] = {}
-    return np.array([seen.setdefault(value, index) for index, value in enumerate(values)])
+    return np.fromiter(map(seen.setdefault, values, range(len(values))), np.intp, len(values))
 
 
 def _counts(blocks: Sequence[Block], texts: Sequence[str], tags: Floats) -> dict[str, NDArray[Any]]:
@@ -198,7 +198,6 @@ def _counts(blocks: Sequence[Block], texts: Sequence[str], tags: Floats) -> dict
         np.bincount(cells, minlength=7 * len(texts)).reshape(-1, 7).T
     )
     linked = size * np.minimum([block.linked / (len(block.text) or 1) for block in blocks], 1)
-    leads = np.array([block.href[:1] for block in blocks])
     original = _numbered(texts)
     return {
         "size": size,
@@ -207,8 +206,8 @@ def _counts(blocks: Sequence[Block], texts: Sequence[str], tags: Floats) -> dict
         "headings": tags[:, _HEADINGS].any(1),
         "links": np.array([block.links for block in blocks]),
         "linked": linked,
-        "linked within": linked * (leads == "#"),
-        "sentences": size * (classes[ends - 1] == 2),
+        "linked within": linked * [block.href[:1] == "#" for block in blocks],
+        "sentences": size * [text.endswith(_STOPS) for text in texts],
         "code": size * tags[:, _TAGS["pre"]],
         "repeats": size * (original != np.arange(len(texts))),
         "repeated": size * (np.bincount(original)[original] > 1),
@@ -223,9 +222,9 @@ def _counts(blocks: Sequence[Block], texts: Sequence[str], tags: Floats) -> dict
 
 def _amounts(tree: Tree, counts: dict[str, NDArray[Any]]) -> list[NDArray[Any]]:
     """How much each node holds, of what sort, and what share that is of its parent and page."""
-    own = np.array(list(counts.values()), float)
+    own = np.array(list(counts.values()), np.float32)
     before = running_sums(own.T).T
-    total = before[:, tree.end] - before[:, :-1]
+    total = before.take(tree.end, 1) - before[:, :-1]
     size, prose = total[0], total[2]
     page = total[:3, :1] + 1
     direct = np.bincount(tree.parent, own[2], len(size)) + own[2]
@@ -240,8 +239,8 @@ def _amounts(tree: Tree, counts: dict[str, NDArray[Any]]) -> list[NDArray[Any]]:
         total[:3] / (total[:3, tree.parent] + 1),
         before[:3, :-1] / page,
         1 - before[:3, tree.end] / page,
-        np.log1p(np.broadcast_to(page, (3, len(size)))) / 6,
-        np.broadcast_to(total[5, 0] / page[0], size.shape),
+        (np.log1p(page) / 6).repeat(len(size), 1),
+        (total[5, 0] / page[0]).repeat(len(size)),
         direct / (direct.max() + 1),
         direct[tree.parent] / (direct.max() + 1),
         prose > 0.5 * page[2],
@@ -253,12 +252,10 @@ def _amounts(tree: Tree, counts: dict[str, NDArray[Any]]) -> list[NDArray[Any]]:
 def _likeness(tree: Tree, kind: Indexes, counts: dict[str, NDArray[Any]]) -> list[NDArray[Any]]:
     """How many nodes look like each one, as posts, cards and paragraphs do, and what they hold."""
     size, prose = tree.below(counts["size"]), tree.below(counts["prose"])
-    _, family, siblings = np.unique(
-        tree.parent * len(kind) + kind, return_inverse=True, return_counts=True
-    )
+    family = _numbered((tree.parent * len(kind) + kind).tolist())
     family_size = np.bincount(family, size)[family]
     return [
-        np.log(siblings[family]) / 2,
+        np.log(np.bincount(family)[family]) / 2,
         np.log(np.bincount(tree.parent)[tree.parent]) / 2,
         np.log(np.bincount(kind)[kind]) / 3,
         np.sqrt(family_size / (size[0] + 1)),

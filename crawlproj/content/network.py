@@ -18,7 +18,7 @@ from crawlproj.content.evidence import Evidence, Floats, Tree, Words, running_su
 WEIGHTS = Path(__file__).with_name("network.npz")
 ROUNDS = 2
 # OpenBLAS spreads a larger product over threads, which then spin on every core between pages.
-_ROWS_AT_ONCE = 16
+_ROWS_AT_ONCE = 32
 
 type Weights = Mapping[str, NDArray[Any]]
 type Hook = Callable[[str, Floats], Floats]

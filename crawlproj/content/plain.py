@@ -62,5 +62,5 @@ def _is_marked(block: Block) -> bool:
 
 def _role_names(block: Block) -> str:
     """A section's id is its topic, which may well be menus or cookies."""
-    is_topic = block.tag in ("section", *HEADING_TAGS) or block.names.startswith("sect")
-    return block.names.partition("\t")[0] if is_topic else block.names
+    is_topic = block.tag in ("section", *HEADING_TAGS) or block.style.startswith("sect")
+    return block.style if is_topic else block.names

@@ -11,14 +11,17 @@ from turbohtml import Element
 
 from crawlproj.content import layout, plain
 from crawlproj.content.blocks import Outline
-from crawlproj.content.evidence import Evidence, Floats, Mask
+from crawlproj.content.evidence import Evidence, Floats, Mask, key_of
 from crawlproj.content.head import Head
 from crawlproj.content.network import Network, shipped
 
 _LIKELY = 0.35
 _LEAST_RECALL = 0.9
-_AUTHOR_NAME = re.compile(r"author|byline|user|poster|creator|member|nick", re.IGNORECASE)
-_PROFILE = re.compile(r"/u/|user|member|profile|people|author|/~|/@", re.IGNORECASE)
+_AUTHOR_NAMES = np.array(
+    [[key_of(word)] for word in "author byline user username poster creator nickname".split()],
+    np.uint64,
+)
+_PROFILE = re.compile(r"/(?:u/|[uU]ser|member|profile|people|author|[~@])")
 _LONGEST_NAME = 60
 
 
@@ -70,10 +73,12 @@ def _add_headings(page: Evidence, keep: Mask) -> None:
 def _add_authors(page: Evidence, keep: Mask) -> None:
     """In a thread, each post that stays keeps the first name on it."""
     kept, parent = page.tree.below(page.size * keep), page.tree.parent
+    is_short = (page.size > 1) & (page.size < _LONGEST_NAME)
+    keys, owners = page.words["names"]
+    named = set(owners[(keys == _AUTHOR_NAMES).any(0)].tolist())
     posts: dict[int, dict[int, int]] = defaultdict(dict)
-    for node in np.flatnonzero((page.size > 1) & (page.size < _LONGEST_NAME)).tolist():
-        block = page.innermost[node]
-        if _AUTHOR_NAME.search(block.names) or _PROFILE.search(block.href):
+    for node in np.flatnonzero(is_short).tolist():
+        if node in named or _PROFILE.search(page.innermost[node].href):
             post = parent[node]
             while post and kept[post] <= _LONGEST_NAME:
                 post = parent[post]
@@ -96,8 +101,7 @@ def _cut(outline: Outline, page: Evidence, keep: Mask) -> None:
         if not holds_text[block.parent] or stays[index]:
             continue
         if holds_text[index]:
-            for node in block.nodes:
-                node.data = " "
+            block.erase_own_text()
         elif block.tag in ("td", "th"):
             block.element.clear()
         elif block.tag == "figure" or block.element.select_one("figure:only-child"):

@@ -1,6 +1,8 @@
 """Taking out what a reader of the page does not see, and the controls around what they read."""
 
 import re
+from collections.abc import Callable
+from functools import cache
 
 from turbohtml import Comment, Element, Node, Text
 
@@ -85,16 +87,17 @@ def _begins(box: Element, item: Element) -> bool:
 
 def remove_unseen(body: Element) -> None:
     """Pages leave a `nav` unclosed, or hide all until a script has run, so the bulk is spared."""
-    if menus := body.select(_NAVIGATION):
-        whole = _size(body)
-        for element in menus:
-            if not element.select_one("pre, main") and not _is_bulk(element, whole):
-                element.extract()
-    if hidden := list(filter(_is_hidden, body.select(_MAYBE_HIDDEN))):
-        whole = _size(body)
-        for element in hidden:
-            if not _is_bulk(element, whole) and not _is_folded(element):
-                element.extract()
+    whole = cache(lambda: _size(body))
+    for element in body.select(_NAVIGATION):
+        is_holder = element.select_one("pre, main") or (
+            element.select_one("p, h1, br") and _is_bulk(element, whole)
+        )
+        if not is_holder:
+            element.extract()
+    whole.cache_clear()
+    for element in filter(_is_hidden, body.select(_MAYBE_HIDDEN)):
+        if not _is_bulk(element, whole) and not _is_folded(element):
+            element.extract()
     for element in body.select(_CONTROLS):
         if _is_control(element):
             element.extract()
@@ -105,9 +108,9 @@ def _size(element: Element) -> int:
     return len(element.text.encode(errors="replace").translate(None, b" \t\n"))
 
 
-def _is_bulk(element: Element, whole: int) -> bool:
+def _is_bulk(element: Element, whole: Callable[[], int]) -> bool:
     size = _size(element)
-    return 2 * size > whole and 2 * sum(map(_size, element.select("a[href]"))) < size
+    return size > 0 and 2 * size > whole() and 2 * sum(map(_size, element.select("a"))) < size
 
 
 def _is_hidden(element: Element) -> bool:
