@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from crawlproj.content.blocks import Block
 from crawlproj.content.head import Head
+from crawlproj.content.layout import HIDDEN
 
 type Floats = NDArray[np.float32]
 type Mask = NDArray[np.bool_]
@@ -19,7 +20,7 @@ type Indexes = NDArray[np.intp]
 _TAG_GROUPS = (
     "other,div center,p,h1,h2,h3,h4 h5 h6,li,ul,ol,dl,dt,dd,table,tr,td,th,pre,blockquote,figure,"
     "figcaption,main,article,section,aside,header,footer,nav dialog search,form fieldset,label,"
-    "button,details summary,noscript,address"
+    "button,details summary,noscript,address," + HIDDEN
 ).split(",")
 _TAGS = {tag: column for column, group in enumerate(_TAG_GROUPS) for tag in group.split()}
 _HEADINGS = slice(_TAGS["h1"], _TAGS["h6"] + 1)

@@ -80,7 +80,7 @@ class Extractor:
         is_exact = _EXACT_GENERATORS.match(head.generator)
         if is_exact and len(landmarks := body.select("main, [role=main]")) == 1:
             visibility.remove_unseen(landmarks[0])
-            return landmarks[0]
+            return landmarks[0].remove(layout.HIDDEN)
         visibility.remove_unseen(body)
         if body.xpath(f"count(descendant::*) <= {MAX_SCORED_ELEMENTS}"):
             # NumPy takes a tenth of a second to import.

@@ -9,6 +9,8 @@ HEADING_TAGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 HEADINGS = ", ".join(HEADING_TAGS)
 VERBATIM = "crawlproj-verbatim"
 """The tag of inline text that Markdown must not escape."""
+HIDDEN = "crawlproj-hidden"
+"""The tag around a part that is hidden, and yet may be content."""
 _CELLS = frozenset(["caption", "th", "td", "li"])
 _PARTS = _CELLS | {"thead", "tbody", "tfoot", "tr"}
 _LINE_MAKERS = (
@@ -23,6 +25,8 @@ _BETTER_KNOWN_AS = {
     **dict.fromkeys(["textarea", "listing", "xmp", "plaintext"], "pre"),
     **dict.fromkeys(["dir", "menu"], "ul"),
     "tt": "code",
+    "noscript": "div",
+    HIDDEN: "div",
 }
 
 

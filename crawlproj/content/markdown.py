@@ -7,9 +7,8 @@ from crawlproj.urls import parse
 
 
 def _verbatim(element: Element, escaped: str) -> str:
-    # TeX reads "a < b" as it reads "a<b", and a Markdown reader cannot take it for a tag.
-    text = element.text.replace("<", "< ").replace("<  ", "< ").replace("](", "] (")
-    return text.replace("|", r"\|") if element.closest("td, th") else text
+    """TeX ignores the spaces that are added, which keep Markdown from seeing a tag or a link."""
+    return element.text.replace("<", "< ").replace("<  ", "< ").replace("](", "] (")
 
 
 _STYLE = Markdown(

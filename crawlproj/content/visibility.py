@@ -7,7 +7,7 @@ from functools import cache
 from turbohtml import Comment, Element, Node, Text
 
 from crawlproj.content import images
-from crawlproj.content.layout import HEADINGS, verbatim
+from crawlproj.content.layout import HEADINGS, HIDDEN, verbatim
 
 _UNREADABLE = (
     "script, style, svg, canvas, iframe, noembed, noframes, select, datalist, input, audio, video, "
@@ -15,8 +15,9 @@ _UNREADABLE = (
 )
 _NAVIGATION = (
     "nav, dialog, search, [role]:is([role=navigation], [role=search], [role=dialog], "
-    "[role=alertdialog], [role=menu], [role=menubar])"
+    "[role=alertdialog], [role=menu], [role=menubar], [role=contentinfo])"
 )
+_PAGE_FOOTER = "footer:not(:is(main, article, section, blockquote, figure, li) *)"
 _MAYBE_HIDDEN = "noscript, [hidden], [style]:is([style*=none i], [style*=hidden i])"
 _HIDING_STYLE = re.compile(r"(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.I)
 # What a reader opens with a click is content: an accordion's answer, a closed tab.
@@ -29,14 +30,16 @@ _FOLDED_NAME = re.compile(
 )
 _CONTROLS = (
     "button, [class]:is([class*=editsection], .editbutton_section, .viewcode-link), "
-    "a[href*='#']:is([class*=skip], [class*=jump], [class*=link], [class*=anchor], "
+    "a[href*='#']:is([class*=skip], [class*=jump], [class*=to-top], [class*=link], [class*=anchor], "
     f":is({HEADINGS}, dt) > *)"
 )
 _LABELLING_BUTTON = f":is({HEADINGS}, p, dt, th, summary) *, [role=tab]"
-_SKIP_LINK = "a[href^='#']:is([class*=skip], [class*=jump])"
+_SKIP_LINK = "a[href^='#']:is([class*=skip], [class*=jump], [class*=to-top])"
 _PERMALINK_MARKS = frozenset(["¶", "#", "§", "🔗", "\u200b", "\uf0c1"])
 # In bytes. A button with more text is a card or a question.
 _LONGEST_COMMAND = 24
+_LONGEST_MESSAGE = 200
+_CONTAINERS = ("div", "section", "article", "main", "noscript")
 
 
 def place_streamed_parts(body: Element) -> None:
@@ -88,7 +91,9 @@ def _begins(box: Element, item: Element) -> bool:
 def remove_unseen(body: Element) -> None:
     """Pages leave a `nav` unclosed, or hide all until a script has run, so the bulk is spared."""
     whole = cache(lambda: _size(body))
-    for element in body.select(_NAVIGATION):
+    # Where there are many footers, they belong to posts or cards.
+    footers = body.select(_PAGE_FOOTER)
+    for element in body.select(_NAVIGATION) + (footers if len(footers) < 3 else []):
         is_holder = element.select_one("pre, main") or (
             element.select_one("p, h1, br") and _is_bulk(element, whole)
         )
@@ -96,7 +101,12 @@ def remove_unseen(body: Element) -> None:
             element.extract()
     whole.cache_clear()
     for element in filter(_is_hidden, body.select(_MAYBE_HIDDEN)):
-        if not _is_bulk(element, whole) and not _is_folded(element):
+        if _is_bulk(element, whole) or _is_folded(element):
+            continue
+        # A script may be about to show a large part, so that is left to be judged with the rest.
+        if element.tag in _CONTAINERS and element.parent and _size(element) > _LONGEST_MESSAGE:
+            element.wrap(Element(HIDDEN))
+        else:
             element.extract()
     for element in body.select(_CONTROLS):
         if _is_control(element):
