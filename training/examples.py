@@ -28,6 +28,8 @@ class Example:
     site: str
     evidence: Evidence
     labels: np.ndarray
+    copies: int = 1
+    """How often it is shown in each epoch."""
 
 
 def _evidence(tree):
@@ -43,7 +45,9 @@ def _evidence(tree):
 def from_labelled(pages):
     for page in pages:
         if evidence := _evidence(Document(page.html, "").tree):
-            yield Example(page.site, evidence, block_labels(evidence.texts, page.text))
+            # Over half of the pages are articles, which are also the easiest.
+            copies = 1 if page.type == "article" else 2
+            yield Example(page.site, evidence, block_labels(evidence.texts, page.text), copies)
 
 
 def _from_paths(site, pages, main_path, furniture_path):

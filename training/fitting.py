@@ -19,7 +19,7 @@ class Recipe:
     meaning: int = 8
     least_sites: int = 8
     """A word or name is learned only if this many sites use it."""
-    epochs: int = 9
+    epochs: int = 5
     batch: int = 8
     rate: float = 0.004
     decay: float = 0.1
@@ -34,7 +34,10 @@ class Recipe:
 def fit(examples, recipe):
     random = np.random.default_rng(recipe.seed)
     network = Network(_first_weights(examples, recipe, random))
-    pages = [_Page(example, network) for example in examples]
+    sample = np.concatenate([example.evidence.measures[::5] for example in examples])
+    mean, spread = sample.mean(0), sample.std(0) + 0.15
+    pages = [_Page(example, network, mean, spread) for example in examples]
+    pages = [page for page in pages for _ in range(page.example.copies)]
     steps = recipe.epochs * len(pages) // recipe.batch
     order = np.concatenate([random.permutation(len(pages)) for _ in range(recipe.epochs)])
     optimizer = _AdamW(network.weights, recipe.decay)
@@ -44,6 +47,10 @@ def fit(examples, recipe):
             for name, gradient in pages[index].gradients(network, recipe, random):
                 gradients[name] += gradient
         optimizer.step(gradients, recipe.rate * min(step / 100, 1) * (1 - step / steps))
+    # The measures were standardized for training. The first layer takes that over.
+    first = network.weights["input"][-len(mean) :]
+    first /= spread[:, None]
+    network.weights["input bias"] -= mean @ first
     return network
 
 
@@ -72,8 +79,9 @@ def _first_weights(examples, recipe, random):
 class _Page:
     """An example, with what every pass over it needs."""
 
-    def __init__(self, example, network):
+    def __init__(self, example, network, mean=0, spread=1):
         self.example, evidence = example, example.evidence
+        self.measures = (evidence.measures - mean) / spread
         self.context = context = Context(evidence.tree, evidence.size)
         self.tables = {}
         for table, words in evidence.words.items():
@@ -106,8 +114,8 @@ class _Page:
             return gradient @ weights[layer].T * masks.get(layer, 1)
 
         shown = {table: _thinned(words, recipe, random) for table, words in self.tables.items()}
-        measures, found = self.example.evidence.measures, []
-        logits = network.logits(measures, shown, self.context, hook)
+        found = []
+        logits = network.logits(self.measures, shown, self.context, hook)
         gradient = back("output", _loss_gradient(logits, self.example, recipe)[:, None])
         after = clean["output"]
         for turn in reversed(range(ROUNDS)):

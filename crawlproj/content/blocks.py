@@ -20,7 +20,7 @@ class Block:
     style: str
     """Its class attribute."""
     names = ""
-    """Its class, its id or else its role, and the class of the inline element that begins its own text."""
+    """Its class, its id or role, and the class of the inline element that begins its text."""
     text = ""
     linked = 0
     """How many characters of its own text are in links."""

@@ -185,7 +185,7 @@ def _words(texts: Sequence[str], *, split_case: bool) -> Words:
 def _numbered(values: Sequence[object]) -> Indexes:
     """For each value, the index at which it first occurs."""
     seen: dict[object, int] = {}
-    return np.fromiter(map(seen.setdefault, values, range(len(values))), np.intp, len(values))
+    return np.array([*map(seen.setdefault, values, range(len(values)), strict=True)])
 
 
 def _counts(blocks: Sequence[Block], texts: Sequence[str], tags: Floats) -> dict[str, NDArray[Any]]:

@@ -17,12 +17,12 @@ from crawlproj.content.layout import HEADING_TAGS, HIDDEN
 _TAGS = frozenset("nav dialog noscript button".split())
 _MENU_NAME = (
     r"nav(?![aey])|menu|sidebar|footer|breadcrumb|pagination|toolbar|quick(?:view|links)"
-    r"|table-of-contents"
+    r"|table-of-contents|share|sponsor|advert|(?<![a-z])ads?(?![a-z])"
 )
 _NAMES_A_MENU = re.compile(_MENU_NAME, re.IGNORECASE)
 _NAMES_FURNITURE = re.compile(
-    rf"{_MENU_NAME}|header|contentinfo|lang|banner|cookie|consent|gdpr|share|social|related|comment"
-    r"|respond|reply|newsletter|subscr|promo|sponsor|advert|(?<![a-z])ads?(?![a-z])|sr-only|print",
+    rf"{_MENU_NAME}|header|contentinfo|lang|banner|cookie|consent|gdpr|social|related|comment"
+    r"|respond|reply|newsletter|subscr|promo|sr-only|print",
     re.IGNORECASE,
 )
 # Counts of distinct pairs of a tag and a class. A typical commercial page has about 50.

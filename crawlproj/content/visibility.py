@@ -30,8 +30,8 @@ _FOLDED_NAME = re.compile(
 )
 _CONTROLS = (
     "button, [class]:is([class*=editsection], .editbutton_section, .viewcode-link), "
-    "a[href*='#']:is([class*=skip], [class*=jump], [class*=to-top], [class*=link], [class*=anchor], "
-    f":is({HEADINGS}, dt) > *)"
+    "a[href*='#']:is([class*=skip], [class*=jump], [class*=to-top], [class*=link], "
+    f"[class*=anchor], :is({HEADINGS}, dt) > *)"
 )
 _LABELLING_BUTTON = f":is({HEADINGS}, p, dt, th, summary) *, [role=tab]"
 _SKIP_LINK = "a[href^='#']:is([class*=skip], [class*=jump], [class*=to-top])"

@@ -12,7 +12,7 @@ from crawlproj.content.extraction import Extractor
 from crawlproj.errors import Error, FetchError
 
 STORY = [
-    "The orchard above the village gave its largest crop in thirty years, and the press ran all week.",
+    "The orchard above the village gave its largest crop in thirty years, and the press ran.",
     "Most of the trees were planted by one family, who still prune them by hand every February.",
     "A late frost spared the blossom, because the slope lets cold air drain towards the stream.",
     "Nobody has yet found room for all the barrels, and some are standing in the chapel porch.",
@@ -72,7 +72,7 @@ def test_a_story_is_joined_around_furniture(furniture, head):
     "post",
     [
         '<div class="comment"><span class="author">{}</span><p>{}</p></div>',
-        '<article class="message"><aside><a href="/members/7">{}</a></aside><div>{}</div></article>',
+        '<article class="post"><aside><a href="/members/7">{}</a></aside><div>{}</div></article>',
         '<table class="post"><tr><td class="username">{}<td><div>{}</div></table>',
     ],
 )
