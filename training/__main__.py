@@ -14,19 +14,19 @@ from training import examples
 from training.fitting import Recipe, fit
 
 
-def train(pages):
-    learned_from = [
-        *examples.from_labelled(pages),
-        *examples.from_manuals(),
-        *examples.from_made_up(pages),
-    ]
-    return fit(learned_from, Recipe())
+def networks(pages, held_out):
+    """For each fold, a network that has seen none of its sites. The fold None holds out nothing."""
+    real = [*examples.from_labelled(pages), *examples.from_manuals()]
+    for fold in held_out:
+        seen = [page for page in pages if page.fold != fold]
+        unseen = {page.site for page in pages if page.fold == fold}
+        allowed = [example for example in real if example.site not in unseen]
+        yield fit([*allowed, *examples.from_made_up(seen)], Recipe())
 
 
 def cross_validate(pages, folds):
     results = []
-    for fold in folds:
-        network = train([page for page in pages if page.fold != fold])
+    for fold, network in zip(folds, networks(pages, folds), strict=True):
         unseen = [page for page in pages if page.fold == fold]
         results += labelled.results_of(Extractor(format="text", network=network), unseen)
     print(labelled.table(results))
@@ -56,7 +56,7 @@ def main():
     if options.held_out:
         cross_validate(pages, options.held_out)
     else:
-        save(train(pages))
+        save(*networks(pages, [None]))
 
 
 if __name__ == "__main__":

@@ -31,6 +31,10 @@ class Example:
     copies: int = 1
     """How often it is shown in each epoch."""
 
+    def __post_init__(self):
+        # They would keep the page's whole tree in memory.
+        del self.evidence.blocks, self.evidence.innermost
+
 
 def _evidence(tree):
     """As the extractor gathers it. None if the page has no text."""
