@@ -20,6 +20,7 @@ from crawlproj.content.document import Document, failures_named
 from crawlproj.content.header_links import read_header_links
 from crawlproj.content.media import Kind as MediaKind
 from crawlproj.content.media import media_type
+from crawlproj.content.metadata import read_metadata
 from crawlproj.content.page import Page, directives, read_page
 from crawlproj.content.references import Role
 from crawlproj.content.scripts import needs_scripts
@@ -110,7 +111,12 @@ class Reader:
         if response.status in (401, 403):
             reading.tallies.append("denied")
         if not record["location"]:
-            await self._read_body(download, response, reading)
+            try:
+                with failures_named():
+                    await self._read_body(download, response, reading)
+            except FetchError as error:
+                logger.info("Cannot read %s: %s", download.attempt.url, error)
+                download.error = error.kind
         elif self._options.audit and "#" in response.header(b"Location"):
             reading.notes["fragment"] = True  # It takes the place of any that a link has.
         if rendering := download.rendering:
@@ -301,10 +307,11 @@ class Reader:
             reading.notes["fields"] = self._record_fields
 
     def _content(self, page: Document, reading: Reading) -> dict[str, Any]:
-        found: dict[str, Any] = {}
         # Only a crawl that will be compared pays for the notes that make that exact.
         is_compared = self._options.since is not None
         with failures_named():
+            # First, so that a user's field of the same name takes the place of ours.
+            found: dict[str, Any] = read_metadata(page)
             visible = visible_words(page) if is_compared and self._extractor else None
             if self._fields and self._options.each:
                 _add_rows(reading, self._fields.rows(page, reading.record["url"]), self.field_names)

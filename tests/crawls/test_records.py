@@ -6,7 +6,7 @@ from tests.sites import Answer, Raw, graph, page, redirect
 
 KEYS = """url referer depth status location error fetched_at elapsed content_type encoding size
     title description lang canonical noindex content content_hash duplicate_of links change warc
-    rendered""".split()
+    rendered author published screenshot""".split()
 
 
 def filled(record):
@@ -50,6 +50,9 @@ def test_the_record_of_a_page(serve, crawl):
         "change": None,
         "warc": None,
         "rendered": False,
+        "author": None,
+        "published": None,
+        "screenshot": None,
     }
     assert "Grüße & 日本".encode() in (result.folder / "pages.jsonl").read_bytes()
 
@@ -96,3 +99,13 @@ def test_duplicates_go_by_content_or_else_by_body(serve, crawl):
         marked = {path: r["duplicate_of"] for path, r in records.items() if r["duplicate_of"]}
         assert marked == dict.fromkeys(copies, f"{site.url}first")
         assert (records["/first"]["content"] is None) == (extract == "none")
+
+
+def test_author_and_date_come_from_metadata_unless_a_field_has_their_name(serve, crawl):
+    head = '<meta name="author" content="Ada"><meta name="date" content="2024-03-09">'
+    site = serve({"/": head + page("home", "/signed"), "/signed": head + "<address>Bo</address>"})
+    record = crawl(site.url).by_path["/signed"]
+    assert (record["author"], record["published"]) == ("Ada", "2024-03-09")
+    records = crawl(site.url, JOBDIR="own", **{"css.author": "address"}).records
+    assert [record["author"] for record in records] == [None, "Bo"]
+    assert all(list(record) == KEYS and record["published"] for record in records)
