@@ -24,7 +24,6 @@ _BREAKS = pcre2.compile(
     pcre2.DOTALL | pcre2.ASCII,
 )
 _TAG_NAME = re.compile(r"/?\w*")
-_MEDIA = ("img", "source", "video", "audio")
 _MARKUP = re.compile(r"^[^<>]*>|<[^<>]*>|&#?\w{1,8};")
 _TOKEN = re.compile(r"\d+|[^\W\d_]+")
 _YEAR = r"(?:1[89]|2[01])\d\d(?![.,]?\d)"
@@ -54,7 +53,7 @@ class Lines:
     def read(self, number: int) -> tuple[str, list[str], list[str]]:
         """A line's place, words and figures. The place is its tag and the one before."""
         line = self.markup[number]
-        if not line.startswith(_MEDIA):
+        if not line.startswith(("img", "source", "video", "audio")):
             line = _DATE_OR_ID.sub(" ", " ".join(_MARKUP.sub(" ", line).split())[:2000])
         tokens = _TOKEN.findall(line[:2000])
         tags = (_TAG_NAME.findall(self.markup[n][:12])[0] for n in (number - 1, number))
@@ -62,9 +61,11 @@ class Lines:
         return " ".join(tags), words, [token for token in tokens if token.isdigit()]
 
     def all_figures(self) -> list[str]:
-        lines = map(self.read, range(len(self.markup)))
-        kept = (row for at, _, row in lines if f"{at} #" not in self.noise and at[-2:] != " a")
-        return [figure for row in kept for figure in row]
+        """Less those just after a link, such as prices, which change with the choice of links."""
+        lines = [self.read(number) for number in range(len(self.markup))]
+        linked = {n + k for n, line in enumerate(lines) if line[0][-2:] == " a" for k in range(3)}
+        kept = (line for number, line in enumerate(lines) if number not in linked)
+        return [figure for at, _, row in kept if f"{at} #" not in self.noise for figure in row]
 
     def changed(self, before: Iterable[Part]) -> dict[str, int]:
         """The places where another answer for the same URL had something else."""
@@ -82,8 +83,7 @@ class Novelty:
     """Remembers what the hosts have shown lately, in bounded memory."""
 
     def __init__(self, capacity: int = 100_000) -> None:
-        self._capacity = capacity
-        self._recent, self._older = set[int](), set[int]()
+        self._capacity, self._recent, self._older = capacity, set[int](), set[int]()
 
     def unseen(self, kind: str, texts: Iterable[str]) -> set[str]:
         """From now on they count as seen."""
@@ -96,20 +96,16 @@ class Novelty:
         return unseen
 
     def news(
-        self, host: str, lines: Lines, echoes: set[str], *, is_filtered: bool
+        self, host: str, lines: Lines, echoes: set[str], *, is_filtered: bool = False
     ) -> tuple[int, list[Part]]:
-        """What the page is worth, and its new parts if they are few enough to be noise.
-
-        Each choice of filters has a caption and counts of its own, which are no news.
-        """
+        """What the page is worth, and its new parts if they are few enough to be noise."""
 
         def is_new(*rows: list[str]) -> bool:
             kept = [[token for token in row if token.lstrip("0") not in echoes] for row in rows]
             return bool(kept[0] and self.unseen(host, [repr(kept)]))
 
         unseen, noise = self.unseen(f"{host} markup", lines.markup), Counter(lines.noise)
-        parts: list[Part] = []
-        new_words = 0
+        parts, new_words = list[Part](), 0
         for number in (n for n, line in enumerate(lines.markup) if line in unseen):
             place, words, figures = lines.read(number)
             noise[place] -= (has_words := is_new(words))
@@ -118,6 +114,7 @@ class Novelty:
                 is_sentence = len(set(words) - echoes) >= _SENTENCE and not is_filtered
                 new_words += _SENTENCE if is_sentence else len(fresh)
                 parts += [_part(place, words)] if fresh or not is_filtered else []
+            # Each choice of filters has a caption and counts of its own, which are no news.
             is_count = is_filtered and place.endswith(" a")
             if not is_count and is_new(figures, [] if is_filtered else words):
                 noise[f"{place} #"] -= 1

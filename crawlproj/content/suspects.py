@@ -69,8 +69,9 @@ class Suspects:
         if filters and "?" in url:
             # The items that a filter turns up are no suspects, and no reason to try more filters.
             evidence.news = min(news, A_LITTLE)
-            doubted = set(kin) if is_dull and set(new) <= set(kin) else filters
-            self._mark(host, [link for link in links if link.url in doubted], folder, waits=True)
+            is_empty = is_dull and all(link in filters or _PAGING.search(link) for link in new)
+            doubted = [link for link in links if is_empty or link.url in filters]
+            self._mark(host, doubted, folder, waits=True)
         elif is_dull:
             own = folder if filters else pattern_of(url)
             alike = [link for link in new if pattern_of(link, 1 if filters else 2) == own]
@@ -85,16 +86,14 @@ class Suspects:
 
     def _look_for_noise(self, outcome: Outcome, parts: list[Part]) -> None:
         """If page after page has only a few new lines, one is asked for a second time."""
-        ticket, host = outcome.ticket, outcome.ticket.host
+        ticket, url, host = outcome.ticket, outcome.ticket.url, outcome.ticket.host
         self._thin[host] += 1
         is_thin = parts and not ticket.route.asks("method")
         if is_thin and self._thin[host] < _THIN_PAGES_PER_REPEAT:
             return
         del self._growth[host], self._thin[host]
         if is_thin:
-            outcome.links.append(
-                link_for_test(TrapTest(url=ticket.url, parts=parts), str(ticket.id))
-            )
+            outcome.links.append(link_for_test(TrapTest(url=url, parts=parts), str(ticket.id)))
 
     def _mark(self, host: str, links: list[Link], pattern: str, *, waits: bool) -> None:
         self._suspects[host] += len(links) * waits
@@ -125,14 +124,19 @@ class Suspects:
             return Evidence(is_endless=leads_on)
         if html is None or not 200 <= record["status"] < 300:
             return Evidence()
+        lines = Lines(html(), ticket.noise)
         if "parts" in test:
-            return Evidence(noise=Lines(html(), ticket.noise).changed(test["parts"]))
-        is_alike = test["links"] <= len(links) <= 2 * test["links"]
-        return Evidence(is_endless=is_alike and not all(map(self._seen.has, links)))
+            return Evidence(noise=lines.changed(test["parts"]))
+        if not test["links"] <= len(links) <= 2 * test["links"] or all(map(self._seen.has, links)):
+            return Evidence()
+        news, _ = self._novelty.news(ticket.host, lines, url_tokens([url, *links]))
+        return Evidence(news, is_endless=True)
 
 
 def _filter_links(url: str, links: list[str]) -> set[str]:
-    """If the page is a filtered list, its links that add a choice to its URL or take one away."""
+    """If the page is a filtered list, its links that add, remove or change one choice."""
     own, *others = (url_tokens([_PAGING.sub("", each)]) for each in (url, *links))
-    found = {link for link, other in zip(links, others, strict=True) if other > own or other < own}
-    return found if len(found) >= 5 else set()
+    if sum(other > own or other < own for other in others) < 5:
+        return set()
+    pairs = zip(links, others, strict=True)
+    return {link for link, other in pairs if other < own or (other - own and len(own - other) < 2)}

@@ -53,52 +53,51 @@ def made_up(url: str, onward: list[str]) -> str:
 
 @dataclass(slots=True)
 class Family:
-    """The account of one pattern's suspects. A *round* lasts until its credit is gone."""
+    """The account of one pattern's suspects. A *round* begins with real news or with new credit."""
 
     pattern: str
     credit: float = _CREDIT
     fetched: int = 0
     found: int = 0
     """Suspects that have joined in this round, while `fetched` have left."""
-    has_new_names: bool = False
-    """Some URL of this round had a word or number that no earlier one had."""
+    names: int = 0
+    """URLs of this round with a word or number that no earlier one had."""
     extended: float = 0
     """The credit that it was given because the site refused a made-up URL."""
     test: TrapTest | None = None
-    """The made-up URL to ask for when the round ends."""
     state: Literal["open", "testing", "cut"] = "open"
 
-    @property
-    def first_credit(self) -> float:
-        return _SESSION_CREDIT if SESSIONS in self.pattern else _CREDIT
-
-    def forget_news(self) -> None:
-        self.credit = min(self.credit, self.first_credit)
+    @classmethod
+    def of(cls, pattern: str) -> Family:
+        return cls(pattern, _SESSION_CREDIT if SESSIONS in pattern else _CREDIT)
 
     def learn(self, evidence: Evidence) -> None:
-        least = self.first_credit if evidence.news > A_LITTLE else 0
-        self.credit = max(self.credit, min(max(self.credit, least) + evidence.news, _MOST_CREDIT))
-        self.has_new_names |= evidence.has_new_names
+        if evidence.news > A_LITTLE:
+            self._start_round()
+        self.credit = max(self.credit, min(self.credit + evidence.news, _MOST_CREDIT))
+        self.names += evidence.has_new_names
         self.test = evidence.test or self.test
-        if self.state == "cut" and self.credit >= 1:
-            self.state = "open"
 
-    def end_round(self) -> None:
-        most = _MOST_EXTENDED if self.has_new_names else _MOST_EXTENDED_FOR_COMBINATIONS
-        most = 0 if SESSIONS in self.pattern else most
+    def review(self) -> None:
+        """A long series that pays its way is tested too: its figures may only follow its URLs."""
+        if self.credit >= 1 and min(self.fetched, 2 * self.names) < _MOST_CREDIT + self.extended:
+            return
+        most = _MOST_EXTENDED if self.names else _MOST_EXTENDED_FOR_COMBINATIONS
         if 2 * self.found < self.fetched or not self.test:
-            self._start_round(self.first_credit)
-        else:
-            self.state = "testing" if self.extended < most else "cut"
-
-    def learn_answer(self, *, is_endless: bool) -> None:
-        """Each extension doubles the last, so a long series costs the site few made-up requests."""
-        if is_endless:
+            self._start_round()
+        elif self.credit < 1 and (self.extended >= most or SESSIONS in self.pattern):
             self.state = "cut"
         else:
-            self._start_round(max(_CREDIT, self.extended))
+            self.state = "testing"
+
+    def learn_answer(self, answer: Evidence) -> None:
+        """Each extension doubles the last, so a long series costs the site few made-up requests."""
+        if answer.is_endless and (self.credit < 1 or answer.news):
+            self.state, self.credit = "cut", 0
+        else:
+            self._start_round(self.extended)
             self.extended += self.credit
 
-    def _start_round(self, credit: float) -> None:
-        self.credit, self.state = credit, "open"
-        self.fetched, self.found, self.has_new_names = 0, 0, False
+    def _start_round(self, credit: float = 0) -> None:
+        self.credit, self.state = max(self.credit, credit, self.of(self.pattern).credit), "open"
+        self.fetched = self.found = self.names = 0

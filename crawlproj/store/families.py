@@ -24,19 +24,14 @@ def settle_families(urls: Urls, outcomes: Iterable[Outcome]) -> None:
             _learn_noise(urls, ticket.host, evidence.noise)
         elif pattern := test.get("family") if test else ticket.pattern:
             told.append((pattern, evidence, bool(test)))
-    families = {name: Family(name) for name in {*urls.suspects, *(name for name, *_ in told)}}
-    for family in families.values():
-        family.forget_news()
+    names = {*urls.suspects, *(pattern for pattern, _, _ in told)}
     rest = "ROWS(name text) r JOIN families f ON f.pattern = r.name"
-    families |= _load(urls, rest, [(name,) for name in families])
+    families = {name: Family.of(name) for name in names} | _load(urls, rest, names)
     for pattern, count in urls.suspects.items():
         families[pattern].found += count if families[pattern].fetched else 0
     urls.suspects.clear()
     for pattern, evidence, is_answer in told:
-        if is_answer:
-            families[pattern].learn_answer(is_endless=evidence.is_endless)
-        else:
-            families[pattern].learn(evidence)
+        (Family.learn_answer if is_answer else Family.learn)(families[pattern], evidence)
     _save(urls, families.values(), waiting=True)
 
 
@@ -49,7 +44,7 @@ def release_suspects(urls: Urls, hosts: Iterable[str] | None = None) -> None:
         " WHERE f.waiting = 1 AND coalesce(h.waiting + h.claimed, 0) = 0 AND NOT EXISTS"
         f" (SELECT 1 FROM urls WHERE {_IN_FAMILY} f.pattern AND state IN ({QUEUED}, {CLAIMED}))"
     )
-    families = _load(urls, rest, [(host,) for host in ([""] if hosts is None else hosts)])
+    families = _load(urls, rest, [""] if hosts is None else hosts)
     idle = [family for family in families.values() if not _release(urls, family)]
     _save(urls, families.values(), waiting=True)
     _save(urls, idle, waiting=False)
@@ -64,15 +59,14 @@ def _release(urls: Urls, family: Family) -> bool:
     deepest = nearest and _rows(urls, family.pattern, Skip.SUSPECT, "DESC", _AT_ONCE // 2)
     if not nearest:
         return False
-    is_due = family.state == "open" and family.credit < 1
-    if is_due:
-        family.end_round()
+    if was_open := family.state == "open":
+        family.review()
     if family.state == "cut":
         _relabel(urls, family.pattern, Skip.SUSPECT, Skip.TRAP)
-    elif is_due and family.test and family.state == "testing":
+    elif was_open and family.test and family.state == "testing":
         link = link_for_test(family.test, f"{urls.job.urls}")
         if urls.plan.judge(link.url, PLAIN, None):  # The user's rules forbid asking.
-            family.learn_answer(is_endless=False)
+            family.learn_answer(Evidence())
         else:
             urls.add(link, 0, None)
     if family.state != "open":
@@ -100,14 +94,14 @@ def _learn_noise(urls: Urls, host: str, noise: dict[str, int]) -> None:
     known = Counter(orjson.loads(stored or "{}")) | Counter(noise)
     urls.db.run("UPDATE hosts SET noise = ? WHERE name = ?", to_json(dict(known)), host)
     # The credit that they have earned may all be for noise.
-    families = _load(urls, "ROWS(name text) r JOIN families f ON f.host = r.name", [(host,)])
+    families = _load(urls, "ROWS(name text) r JOIN families f ON f.host = r.name", [host])
     for family in families.values():
-        family.forget_news()
+        family.credit = min(family.credit, Family.of(family.pattern).credit)
     _save(urls, families.values(), waiting=True)
 
 
-def _load(urls: Urls, rest: str, rows: list[tuple[str]]) -> dict[str, Family]:
-    found = urls.db.run(f"SELECT f.pattern, f.account FROM {rest}", rows=rows)
+def _load(urls: Urls, rest: str, names: Iterable[str]) -> dict[str, Family]:
+    found = urls.db.run(f"SELECT f.pattern, f.account FROM {rest}", rows=[(n,) for n in names])
     return {name: Family(**orjson.loads(text) | {"pattern": name}) for name, text in found}
 
 

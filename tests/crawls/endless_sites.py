@@ -213,8 +213,22 @@ def shop(style="named", *, counts=False, per_page=12, card="<li>{}</li>"):
     return answer
 
 
+def one_choice_each(path):
+    """Every list is another handful of the stock, and an unknown choice is refused."""
+    if path.startswith("/item/"):
+        return shop()(path)
+    chosen = dict(parse_qsl(path.partition("?")[2]))
+    if not set(chosen.items()) <= set(CHOICES):
+        return None
+    shown = random.Random(path).sample(range(len(STOCK)), 6)
+    cards = (f"<h3>{link(f'/item/{n}', prose(n, 2))}</h3><p>{n}.99</p>" for n in shown)
+    others = (urlencode(sorted((chosen | {name: value}).items())) for name, value in CHOICES)
+    return framed("Shirts", "".join([*cards, *(link(f"/shop?{query}") for query in others)]))
+
+
 def filters():
     return {
+        "one choice each": one_choice_each,
         "all on one page": shop(per_page=200),
         "in pages": shop(),
         "with counts": shop(counts=True),
@@ -240,6 +254,11 @@ def error_pages():
         chosen = rng.sample(words, 3)
         return link(f"/{chosen[0]}/{'-'.join(chosen)}", " ".join(chosen).title())
 
+    def counted(path):
+        (number,) = numbers_in(path) or [1]
+        caption = f"<p>Results {number * 25 - 24} to {number * 25} of 57</p>"
+        return framed("Search", caption + link(f"/find?page={number + 1}"))
+
     def numbered(path):
         (number,) = numbers_in(path) or [1]
         return framed(f"Page {number}", f"<p>No results.</p>{link(f'/list?page={number + 1}')}")
@@ -251,6 +270,7 @@ def error_pages():
         "the path in words": lost(slug, "We looked everywhere for “{2}” but had no luck at all."),
         "a reference": lost(slug, "Something went wrong at {0}. Please quote {1} to our staff."),
         "pages past the last": numbered,
+        "results past the last": counted,
     }
 
 

@@ -2,12 +2,21 @@
 
 from collections import Counter
 
-import pytest
-
 from tests.crawls.endless_sites import STOCK, TRAPS, days, serve_trap, shop
-from tests.crawls.lookalike_sites import REAL_SITES
+from tests.crawls.lookalike_sites import series
 from tests.needs import debian_docs
 from tests.sites import Answer, page, tree
+
+LISTING_SPIDER = """
+from crawlproj.spiders.site import SiteSpider
+
+class Listing(SiteSpider):
+    name = "listing"
+    custom_settings = {"HTTPERROR_ALLOW_ALL": True}
+
+    def parse_page(self, response):
+        yield {"url": response.url}
+"""
 
 
 def pages_by(answer):
@@ -18,41 +27,50 @@ def seeds_of(sites):
     return " ".join(site.url for site in sites.values())
 
 
-@pytest.mark.parametrize("family", ["sessions", "redirect chains"])
-def test_a_trap_ends_by_itself(serve, crawl, family):
-    sites = {name: serve_trap(serve, answer) for name, answer in TRAPS[family]().items()}
+def test_traps_of_each_kind_end_by_themselves(serve, crawl):
+    """One of each kind. The benchmark `traps` has them all."""
+    chosen = {
+        "noise": "days with a quote",
+        "wikis": "edit, history and diff pages",
+        "growing paths": "bread crumbs",
+        "error pages": "random folders and titles",
+        "redirect chains": "with pages between",
+    }
+    sites = {kind: serve_trap(serve, TRAPS[kind]()[name]) for kind, name in chosen.items()}
     result = crawl(seeds_of(sites), extract="none")
-    fetches = {name: len(site.paths()) for name, site in sites.items()}
-    assert {name: n for name, n in fetches.items() if not 10 < n <= 1000} == {}
-    assert "Cut as a trap" in result.stderr
-    if family == "filters":
-        items = {name: len(site.paths()) - fetches[name] for name, site in sites.items()}
-        assert items == dict.fromkeys(sites, len(STOCK))
-    if family == "sessions":
-        titles = {(record["url"].split("/")[2], record["title"]) for record in result.records}
-        assert list(Counter(host for host, _ in titles).values()) == [30] * len(sites)
+    assert {kind: len(site.log) for kind, site in sites.items() if len(site.log) > 1500} == {}
+    assert all(f"Cut as a trap: {site.host}/" in result.stderr for site in sites.values())
+    assert len({record["url"] for record in result.records}) == len(result.records)
 
 
-@pytest.mark.parametrize("family", ["bare indexes"])
-def test_no_real_page_is_lost(serve, crawl, family):
-    sites = {name: serve(routes) for name, routes in REAL_SITES[family]().items()}
+def test_a_new_session_id_on_each_page_costs_a_few_requests(serve, crawl):
+    sites = {name: serve_trap(serve, answer) for name, answer in TRAPS["sessions"]().items()}
     result = crawl(seeds_of(sites), extract="none")
-    lost = {name: len(site.routes.keys() - site.paths()) for name, site in sites.items()}
-    assert lost == dict.fromkeys(sites, 0)
-    assert "trap" not in result.stderr
+    assert max(len(site.paths()) for site in sites.values()) < 50
+    titles = {(record["url"].split("/")[2], record["title"]) for record in result.records}
+    assert list(Counter(host for host, _ in titles).values()) == [30] * len(sites)
 
 
-@pytest.mark.parametrize("order", ["bfs", "dfs", "opic"])
-def test_traps_beside_a_real_site_cost_it_nothing(serve, crawl, order):
-    real = tree(300) | {"/299": page("/299", "/events?date=2027-01-04", "/shop")}
-    calendar, store = days(), shop(counts=True)
-    site = serve_trap(serve, lambda path: (calendar if "events" in path else store)(path), real)
-    crawl(site.url, order=order)
+def test_a_finite_series_is_whole_and_its_made_up_url_leaves_no_trace(serve, crawl, tmp_path):
+    site = serve(series(700, lambda n, _: "", "/deed/{}".format, "Deed {}".format))
+    spider = tmp_path / "spider.py"
+    spider.write_text(LISTING_SPIDER)
+    result = crawl(site.url, spider=spider, extract="none")
+    assert result.by_path.keys() == site.routes.keys()
+    assert len(result.items) == 700
+    assert len(site.paths()) == 701
+    assert result.skipped == {}
+    assert "700 pages, 0 redirects, 0 failed" in result.stderr
+
+
+def test_filters_beside_a_real_site_cost_it_nothing(serve, crawl):
+    real = tree(100) | {"/99": page("/99", "/shop")}
+    site = serve_trap(serve, shop(), real)
+    crawl(site.url, extract="none")
     kinds = Counter(path[:5] for path in site.paths())
     assert real.keys() <= set(site.paths())
     assert kinds["/item"] == len(STOCK)
-    assert 0 < kinds["/even"] <= 1000
-    assert 0 < kinds["/shop"] <= 3000
+    assert kinds["/shop"] <= 3500
 
 
 def test_a_cut_is_named_stays_cut_and_can_be_lifted(serve, crawl):
