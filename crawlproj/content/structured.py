@@ -94,8 +94,8 @@ class StructuredData:
         tops = [item for scope, item in items.items() if scope not in nested]
         return _Graph(tops, self._element_text)
 
-    def _element_text(self, element: Element | str) -> str | None:
-        if isinstance(element, str):
+    def _element_text(self, element: Element | str | None) -> str | None:
+        if not isinstance(element, Element):
             return element
         # The standard has `content` only on <meta>, but schema.org's examples use it anywhere.
         for name in ("content", _VALUE_ATTRIBUTES.get(element.tag)):

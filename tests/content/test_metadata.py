@@ -17,6 +17,10 @@ def json_ld(data):
 @pytest.mark.parametrize(
     ("html", "author"),
     [
+        (
+            '<p itemscope itemtype="https://schema.org/Article"><b itemprop=author itemscope></b>',
+            None,
+        ),
         ('<meta name="Author" content=" Ada\n Lind ">', "Ada Lind"),
         (
             '<meta name=citation_author content="Lind, A."><meta name=citation_author content=Oy>',
