@@ -104,7 +104,8 @@ class _Corpus:
                 self._redirects[fingerprint(url)] = record["location"]
             elif is_good(record) and not task.wants(record):
                 continue
-            elif record["error"] or not is_good(record):
+            # A page whose scripts or callback failed may still have its text.
+            elif not is_good(record) or (record["error"] and not record["content"]):
                 self._leave_out(record, Reason.FAILED)
                 if record["status"] not in (404, 410):
                     continue
