@@ -44,7 +44,7 @@ BENCHMARKS = {
         *(peers.peers, peers.crawlee, peers.rust_docs, peers.real_web),
         *(actions.growth, actions.growth_subclass, actions.growth_orders),
         *(actions.commands, actions.large_report),
-        exports.corpus,
+        *(exports.corpus, exports.workbook),
     )
 }
 

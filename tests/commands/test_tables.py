@@ -8,9 +8,9 @@ import pyarrow.parquet as pq
 import pytest
 from openpyxl.utils.escape import unescape
 
+from crawlproj.exporters import parquet, xlsx
 from crawlproj.exporters.parquet import ParquetItemExporter
 from crawlproj.exporters.xlsx import XlsxItemExporter
-from crawlproj.exports import parquet, xlsx
 from crawlproj.items import RECORD_KEYS
 from tests.commands.untidy import HOSTILE
 
