@@ -47,8 +47,9 @@ def test_leaving_the_loop_stops_the_crawl_and_a_jobdir_goes_on(serve):
     settings = QUICK | {"JOBDIR": "job"}
     for _ in crawlproj.crawl(site.url, settings=settings):
         break
-    assert crawlproj.Job("job").state == "stopped"
-    assert len(site.log) < 300
+    asked = len(site.log)
+    time.sleep(0.3)
+    assert len(site.log) == asked < 300
     site.latency = 0
     assert len({record["url"] for record in crawlproj.crawl(site.url, settings=settings)}) == 300
 

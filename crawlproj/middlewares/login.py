@@ -14,11 +14,11 @@ from scrapy.http.request import NO_CALLBACK
 from crawlproj.content import forms
 from crawlproj.engine.downloader import downloader_of
 from crawlproj.engine.exceptions import fetch_error_of
-from crawlproj.engine.meta import OUTSIDE, OWN, REQUEUE, download_of
+from crawlproj.engine.meta import ALONE, OUTSIDE, OWN, REQUEUE, download_of
 from crawlproj.engine.network import location_of
 from crawlproj.engine.parts import parts_of
 from crawlproj.errors import CrawlFailed, InputError
-from crawlproj.frontier.health import is_failure
+from crawlproj.frontier.health import RUN, is_failure
 from crawlproj.frontier.scope import same_domain
 from crawlproj.model import Kind
 from crawlproj.net.sessions import CookieJars
@@ -31,8 +31,8 @@ logger = logging.getLogger(__name__)
 
 _SENT_UNDER = "crawlproj_login"
 """In meta: how many logins there had been when the request was sent."""
-_IS_ALONE = "crawlproj_alone"
 _TRIES_ALONE = 2
+_DENIED = (401, 403)
 
 
 class LoginMiddleware:
@@ -55,6 +55,8 @@ class LoginMiddleware:
         self._logins = 0
         self._may_be_out = False
         """The last page that was tried alone may have ended the session."""
+        self._forbidden = 0
+        """Pages in a row that were denied even after a new login."""
         self._markers = [name.encode() for name in fields]
 
     @classmethod
@@ -67,7 +69,7 @@ class LoginMiddleware:
 
     async def process_request(self, request: Request) -> Request | None:
         download = download_of(request)
-        if download is None or request.meta.keys() & {_IS_ALONE, OUTSIDE}:
+        if download is None or request.meta.keys() & {ALONE, OUTSIDE}:
             return None
         if self._lock.locked() or self._may_be_out or not self._jars.logged_in:
             async with self._lock:
@@ -81,13 +83,14 @@ class LoginMiddleware:
 
     async def process_response(self, request: Request, response: Response) -> Response | Request:
         download = download_of(request)
-        if (
-            download is None
-            or request.meta.keys() & {_IS_ALONE, OUTSIDE}
-            or request.method != "GET"
-        ):
+        if download is None or request.meta.keys() & {ALONE, OUTSIDE} or request.method != "GET":
             return response
         if not self._turns_away(download, response):
+            return response
+        # In a forbidden area, a login for each page would be too many. The host's health then
+        # notices a lost session, and backs off.
+        is_down = download.attempt.host.info.state.backoffs
+        if response.status in _DENIED and self._forbidden >= RUN and not is_down:
             return response
         async with self._lock:
             try:
@@ -102,11 +105,12 @@ class LoginMiddleware:
         for _ in range(_TRIES_ALONE):
             if is_stale or self._may_be_out:
                 await self._log_in(download)
-            alone = request.replace(meta={**request.meta, _IS_ALONE: True})
+            alone = request.replace(meta={**request.meta, ALONE: True})
             response = await downloader.download(alone, download)
             self._may_be_out = self._turns_away(download, response)
             if not self._may_be_out:
                 break
+        self._forbidden = self._forbidden + 1 if response.status in _DENIED else 0
         return response
 
     def _turns_away(self, download: Download, response: Response) -> bool:
@@ -116,7 +120,7 @@ class LoginMiddleware:
         if location := location_of(response):
             return self._is_login_page(location)
         is_page = download.attempt.ticket.route.kind in (Kind.SEED, Kind.LINK)
-        return is_page and (response.status in (401, 403) or self._has_form(response))
+        return is_page and (response.status in _DENIED or self._has_form(response))
 
     def _is_login_page(self, url: str) -> bool:
         """Sites add to its query, as with the way back."""

@@ -17,7 +17,7 @@ from scrapy.utils.response import response_status_message
 
 from crawlproj.config.settings import Config
 from crawlproj.engine.exceptions import fetch_error_of
-from crawlproj.engine.meta import OUTSIDE, REQUEUE, download_of
+from crawlproj.engine.meta import ALONE, OUTSIDE, REQUEUE, download_of
 from crawlproj.engine.network import answer_of
 from crawlproj.engine.parts import parts_of
 from crawlproj.errors import Error, FetchError
@@ -49,6 +49,8 @@ class RetryMiddleware:
         return cls(parts_of(crawler).config, crawler.stats, exceptions)
 
     async def process_response(self, request: Request, response: Response) -> Response | Request:
+        if ALONE in request.meta:
+            return response
         status, download = response.status, _watched(request)
         is_transient = status in self._config.retry_statuses
         if download and not is_transient and (status < 300 or status == 304):
@@ -64,6 +66,8 @@ class RetryMiddleware:
             return again
         if not _says_something_of_host(download, answer):
             return response
+        if answer.location and download.session.outages.lets_pass(download.attempt, answer):
+            return response
         trouble = f"it redirects to {answer.signature}" if answer.location else trouble
         match await _review(download, _fault(download, answer, trouble, None), None):
             case Verdict.OUTAGE:
@@ -75,6 +79,8 @@ class RetryMiddleware:
     async def process_exception(self, request: Request, exception: Exception) -> Request | None:
         if isinstance(exception, StaleConnection) and request.method in ("GET", "HEAD"):
             return request.copy()
+        if ALONE in request.meta:
+            return None
         error = fetch_error_of(exception)
         is_ours = isinstance(exception, FetchError)
         if (error and error.kind in _TRANSIENT) or (

@@ -4,19 +4,23 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Coroutine
+from dataclasses import replace
 from typing import Any
 
 from crawlproj.errors import Error, FetchError
-from crawlproj.frontier.frontier import Frontier
+from crawlproj.frontier.frontier import Attempt, Frontier
 from crawlproj.frontier.health import NETWORK, Answer, Fault, Verdict
 from crawlproj.frontier.hosts import Host
 from crawlproj.frontier.politeness import HORIZON
+from crawlproj.model import Link, fingerprint_of
 from crawlproj.net.addresses import PrivateAddress
 from crawlproj.store.plan import Plan
 from crawlproj.urls import host_of, name_of, origin_of
 from crawlproj.worker.network import Network, Postponed, SharedCalls
 
 logger = logging.getLogger(__name__)
+
+_WAIT_FOR_SLOW_ANSWERS = 1.0
 
 
 class Outages:
@@ -36,9 +40,20 @@ class Outages:
         self._calls = SharedCalls()
         self._holding: dict[Host, None] = {}
         """The hosts with held faults, oldest first."""
+        self._passed: tuple[str, Attempt | None] = ("", None)
         self.live_origin: str | None = None
         self.reached = False
         """The crawl has results."""
+
+    def lets_pass(self, attempt: Attempt, answer: Answer) -> bool:
+        """With one connection the order is exact, so a first redirect cannot wait for a verdict.
+
+        If it turns out to have been the host's condition, the page gets a second record.
+        """
+        if self._plan.politeness.connections > 1 or self._passed[0] == answer.signature:
+            return False
+        self._passed = (answer.signature, attempt)
+        return True
 
     async def review(self, host: Host, fault: Fault, error: FetchError | None) -> Verdict:
         """Waits for the verdict. Other URLs go on meanwhile."""
@@ -76,13 +91,13 @@ class Outages:
         return [
             host
             for host in self._holding
-            if not host.slot.load and host.slot.pace.ready_at <= now + HORIZON
+            if _has_run_out(host, now) and host.slot.pace.ready_at <= now + HORIZON
         ]
 
     def check_idle(self, hosts: list[Host], *, has_room: bool) -> None:
         """After the exchange. With `has_room`, the store had no more tickets to give."""
         for host in hosts if has_room else ():
-            self.advance(host, is_idle=not host.slot.load)
+            self.advance(host, is_idle=_has_run_out(host, time.monotonic()))
 
     async def _check_held(self, host: Host, run: list[Fault]) -> None:
         await self.check(host, run)
@@ -103,6 +118,13 @@ class Outages:
             verdict = Verdict.OUTAGE
         if verdict is Verdict.OUTAGE:
             self._announce(host, run[-1].trouble)
+        signature, passed = self._passed
+        is_hosts = verdict in (Verdict.OUTAGE, Verdict.PASSED)
+        if passed and is_hosts and signature == run[-1].answer.signature:
+            route = replace(passed.ticket.route, respelled=True)
+            key, depth = fingerprint_of(passed.url, route), passed.ticket.depth
+            self._frontier.outgoing.roots.append(Link(passed.url, key, step=depth, route=route))
+            self._passed = (signature, None)
         health.conclude(run, verdict, time.monotonic(), patience)
         return verdict
 
@@ -148,3 +170,9 @@ class Outages:
         for host in hosts:
             host.health.abandon()
         self._holding.clear()
+
+
+def _has_run_out(host: Host, now: float) -> bool:
+    """Whether no answer is about to say more of the host's held faults."""
+    is_late = any(now > fault.arrived_at + _WAIT_FOR_SLOW_ANSWERS for fault in host.health.held)
+    return not host.slot.load or (is_late and not host.queue)

@@ -82,6 +82,15 @@ def test_a_logout_link_by_any_name_costs_no_page(serve, crawl):
     members.assert_all_read(crawl(members.site.url, **members.login))
 
 
+def test_a_forbidden_area_does_not_cost_a_login_for_each_page(serve, crawl):
+    members = Members(serve, size=10)
+    forbidden = [f"/admin/{number}" for number in range(60)]
+    members.pages["/9"] = page("/9", *forbidden)
+    members.site.routes |= dict.fromkeys(forbidden, Answer(status=403))
+    members.assert_all_read(crawl(members.site.url, **members.login))
+    assert members.logins < 25
+
+
 def test_the_session_holds_across_a_kill_and_across_workers(serve, crawl):
     members = Members(serve, size=300)
     running = crawl.start(members.site.url, workers=2, **members.login)

@@ -283,6 +283,15 @@ def test_a_burst_behind_a_cached_home_page_costs_no_pages(serve, crawl, answer, 
     assert statuses(crawl(site.url, **settings)) == dict.fromkeys(pages, 200)
 
 
+def test_with_one_connection_only_the_first_page_of_a_maintenance_has_two_records(serve, crawl):
+    pages = tree(40)
+    site = serve(pages | {"/back-soon": page("back soon")})
+    Burst(site, redirect("/back-soon"), 1.5, spared=("/back-soon",))
+    records = crawl(site.url, CONCURRENT_REQUESTS=1).records
+    assert {record["title"] for record in records} >= pages.keys()
+    assert [record["status"] for record in records].count(302) == 1
+
+
 def test_a_forbidden_area_is_asked_for_about_once_and_without_a_wait(serve, crawl):
     forbidden = [f"/admin/{n}" for n in range(200)]
     site = serve(graph({"/": ["/a", "/b"], "/b": forbidden}))
