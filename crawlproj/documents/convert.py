@@ -6,7 +6,7 @@ from datetime import date
 from io import BytesIO
 from typing import Literal
 from xml.etree import ElementTree
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 import anydoc
 import pdf_inspector
@@ -115,7 +115,8 @@ def _read_office(data: bytes) -> tuple[str, Metadata]:
     # With any other value, anydoc would send what it cannot read to a hosted service.
     markdown = anydoc.to_markdown_bytes(data, ocr="reject")
     about: Metadata = {}
-    with suppress(BadZipFile, ElementTree.ParseError), ZipFile(BytesIO(data)) as package:
+    # The old formats are no zip archives, and damaged metadata must not cost the text.
+    with suppress(Exception), ZipFile(BytesIO(data)) as package:
         for part in set(_METADATA_PARTS).intersection(package.namelist()):
             for element in ElementTree.fromstring(package.read(part)).iter():
                 if key := _METADATA_TAGS.get(element.tag.rpartition("}")[2]):
