@@ -61,6 +61,11 @@ class Seeding:
             self._guard.add_seed(name_of(host_of(seed.url)))
         self._credentials.add_seed(seed.url, seed.login)
 
+    def trust_first(self, url: str) -> None:
+        """What `start()` awaits before it has given a seed is named by the user, like a seed."""
+        if not (self.count or self._moves):
+            self._guard.add_seed(name_of(host_of(url)))
+
     def move(self, seed: str, target: str) -> bool:
         """Follow a seed's redirect, or add a seed if there is none. False if nothing changes."""
         origin = origin_of(target)

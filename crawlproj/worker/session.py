@@ -106,6 +106,7 @@ class LeaseSession:
     async def permit(self, url: str) -> Permit:
         """Wait until the URL's slot lets a request without a ticket through."""
         host = host_of(url)
+        self._seeding.trust_first(url)
         slot_name = await self.prerequisites.slot_of(host)
         if self._ended:
             raise Postponed("the worker has stopped")

@@ -52,15 +52,13 @@ def test_yes_and_no_have_several_spellings(serve, crawl, yes, no):
     assert site.paths() == ["/", "/paper.pdf"]
 
 
-def test_misspelt_and_unhonoured_settings_get_warnings(serve, crawl):
+def test_a_misspelt_setting_gets_a_warning_and_an_unhonoured_one_is_refused(serve, crawl):
     site = serve(tree(2))
-    unhonoured = {"DEPTH_PRIORITY": 1, "REDIRECT_ENABLED": False, "TELNETCONSOLE_ENABLED": True}
-    result = crawl(site.url, DEPTH_LIMT=1, MY_OWN_SETTING=1, RETRY_TIMES=1, **unhonoured)
-    warnings = [line for line in result.stderr.splitlines() if line.startswith("Warning")]
-    assert len(warnings) == 4
-    assert any("DEPTH_LIMT" in line and "DEPTH_LIMIT?" in line for line in warnings)
-    assert all(any(name in line for line in warnings) for name in unhonoured)
+    result = crawl(site.url, DEPTH_LIMT=1, MY_OWN_SETTING=1, DEPTH_PRIORITY=1, DNS_TIMEOUT=60)
+    (warning,) = (line for line in result.stderr.splitlines() if line.startswith("Warning"))
+    assert "DEPTH_LIMT" in warning and "DEPTH_LIMIT?" in warning
     assert len(result.records) == 2
+    assert "DNS_TIMEOUT cannot be honoured" in crawl(site.url, DNS_TIMEOUT=5, code=2).stderr
 
 
 def test_defaults_name_the_crawler_and_load_nothing_that_listens(serve, crawl):
