@@ -22,9 +22,10 @@ from crawlproj.exports.cdxj import index_lines
 from crawlproj.exports.pages import content_reader, is_html
 from crawlproj.exports.task import Exported, ExportTask
 from crawlproj.items import timestamp
-from crawlproj.reports.bodies import warc_path
+from crawlproj.reports.bodies import archived_at, warc_path
 from crawlproj.store.files import WARC
 from crawlproj.store.warc import read_records
+from crawlproj.urls import route_of
 from crawlproj.version import __version__
 
 _INDEX = "index.cdx.gz"
@@ -54,7 +55,7 @@ def export_wacz(task: ExportTask) -> Exported:
         package.add(f"indexes/{_INDEX}", _compressed(_sorted_index(warcs), blocks))
         package.add("indexes/index.idx", blocks)
         package.add("pages/pages.jsonl", _pages(task, done))
-        package.describe(reader.job.identity.get("seed", ""))
+        package.describe(Path(task.dest).stem)
     done.notes.append(f"It holds {counted(len(warcs), 'WARC file')}.")
     if not reader.job.identity.keys() & {"assets", "render"}:
         done.notes.append("Crawl with -a assets=yes to have images, styles and scripts.")
@@ -134,7 +135,10 @@ def _pages(task: ExportTask, done: Exported) -> Iterator[bytes]:
     for record in filter(task.wants, task.reader.records()):
         if record["warc"] and is_html(record):
             done.written += 1
+            # Unlike the record, the archive has any secret in the URL hidden.
+            archived = archived_at(task.reader, record["warc"]).fields
+            url = archived["WARC-Target-URI"] + route_of(record["url"])
             # A field of the user's may have put a list there.
-            title = record["title"] if isinstance(record["title"], str) else record["url"]
-            page = {"id": str(done.written), "url": record["url"], "ts": record["fetched_at"]}
+            title = record["title"] if isinstance(record["title"], str) else url
+            page = {"id": str(done.written), "url": url, "ts": f"{archived['WARC-Date'][:19]}Z"}
             yield orjson.dumps(page | {"title": title, "text": text_of(record) or ""}) + b"\n"

@@ -11,7 +11,7 @@ from crawlproj.content.media import Kind, media_type
 from crawlproj.errors import FetchError, InputError
 from crawlproj.reports.jobs import Record
 from crawlproj.store.reader import JobReader
-from crawlproj.store.warc import StoredResponse, read_record, read_response
+from crawlproj.store.warc import StoredResponse, WarcRecord, read_record, read_response
 
 HOW_TO_KEEP = "-a warc=yes or -a extract=html"
 _ROOM = 1 << 26
@@ -48,8 +48,11 @@ def dom_of(reader: JobReader, record: Record) -> str | None:
     place = (record.get("warc") or {}).get("dom")
     if not place:
         return None
-    path = warc_path(reader, place["file"])
-    return read_record(path, place["offset"], place["length"]).block.decode()
+    return archived_at(reader, place).block.decode()
+
+
+def archived_at(reader: JobReader, place: dict[str, Any]) -> WarcRecord:
+    return read_record(warc_path(reader, place["file"]), place["offset"], place["length"])
 
 
 def _whole_content(reader: JobReader, record: Record) -> str | None:

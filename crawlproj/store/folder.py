@@ -12,12 +12,12 @@ import orjson
 
 from crawlproj.errors import InputError
 from crawlproj.store.database import Database, StoreUnavailable
-from crawlproj.store.files import ITEMS, PAGES, STATE, WARC, writing_to, written_whole
+from crawlproj.store.files import ITEMS, PAGES, SCREENSHOTS, STATE, WARC, writing_to, written_whole
 from crawlproj.store.schema import FORMAT, check_format
 from crawlproj.store.sqlite import Sqlite
 
 LOG = "crawl.log"
-JOB_PARTS = (PAGES, ITEMS, LOG, WARC, STATE)
+JOB_PARTS = (PAGES, ITEMS, LOG, WARC, SCREENSHOTS, STATE)
 """What a crawl writes into its folder."""
 FINISHED, AT_LIMIT, UNREACHED = "finished", "limit", "unreached"
 """How a run may end."""

@@ -58,3 +58,14 @@ def test_wacz_validates_it_and_pywb_finds_every_url_by_its_index(serve, crawl):
 )
 def test_keys(url, key):
     assert surt(url) == key
+
+
+def test_a_secret_in_the_seed_stays_out_of_it(serve, crawl):
+    site = serve(fallback=page("home"))
+    crawl(f"{site.url}?api_key=s3cret-value", warc="yes")
+    crawl.command("export", "job", "wacz", "site.wacz")
+    with ZipFile(crawl.cwd / "site.wacz") as archive:
+        members = [(name, archive.read(name)) for name in archive.namelist()]
+    whole = b"".join(gzip.decompress(data) if ".gz" in name else data for name, data in members)
+    assert b"api_key" in whole
+    assert b"s3cret" not in whole

@@ -79,11 +79,12 @@ def test_a_rendered_page_is_exported_as_it_was_drawn(serve, crawl):
 
 
 GALLERY = """<!doctype html><link rel=stylesheet href=/site.css><div id=root></div>
-    <script type=module src=/gallery.js></script>"""
+    <script src=/gallery.js></script>"""
 DRAW = """const body = JSON.stringify({query: {path: location.pathname}, size: 1});
     const headers = {"Content-Type": "application/json"};
-    const text = await (await fetch("/api", {method: "POST", headers, body})).text();
-    root.innerHTML = `<h1>${text}</h1><img src="/logo"><a href="/a">a</a><a href="/b">b</a>`;"""
+    fetch("/api", {method: "POST", headers, body}).then((got) => got.text()).then((text) => {
+        root.innerHTML = `<h1>${text}</h1><img src="/logo"><a href="/a">a</a><a href="/b">b</a>`;
+    });"""
 
 
 def gallery(serve):
