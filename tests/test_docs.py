@@ -75,3 +75,13 @@ def test_an_example_gives_its_items(example, shop, crawl):
     else:
         items = read_lines(crawl.cwd / file)
     assert sorted((item["name"], item[key]) for item in items) == list(expected.items())
+
+
+@pytest.mark.parametrize("example", ["titles.py", "skips.py"])
+def test_an_example_of_the_library_prints_what_the_manual_shows(example, shop, crawl):
+    manual = (ROOT / "docs" / "library.md").read_text().replace("https://shop.example/", shop.url)
+    source, shown = re.search(rf"(?s)# {example}\n(.*?)```\n\n.*?\n(.*?)\n\n", manual).groups()
+    source = re.sub(r'settings=\{("DOWNLOAD_DELAY": 2)?', 'settings={"DOWNLOAD_DELAY": 0, ', source)
+    command = [sys.executable, "-c", source]
+    printed = subprocess.check_output(command, cwd=crawl.cwd, env=environment(), text=True)
+    assert {line.strip() for line in shown.splitlines()} - {"..."} <= set(printed.splitlines())
