@@ -147,6 +147,9 @@ class Worker:
         assert store
         self._due.clear()
         self._commit_at = 0.0
+        if not self._leaving:
+            # A URL that robots.txt has just forbidden would go back, and wait out a long delay.
+            self._wake()
         batch = session.frontier.take_batch(started, leaving=self._leaving)
         batch.cookies += self._jars.take_changes()
         self._drained = self._drained and not (batch.roots or batch.started)
