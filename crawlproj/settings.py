@@ -70,7 +70,6 @@ COMPONENTS = {
         "crawlproj.middlewares.redirect.RedirectMiddleware": 600,
         "crawlproj.middlewares.digest.DigestMiddleware": 650,
         "crawlproj.middlewares.cookies.CookiesMiddleware": 700,
-        "scrapy.downloadermiddlewares.stats.DownloaderStats": 850,
         "crawlproj.middlewares.folder.FolderMiddleware": 880,
         "crawlproj.middlewares.warc.WarcMiddleware": 890,
         "scrapy.downloadermiddlewares.httpcache.HttpCacheMiddleware": 900,
@@ -96,6 +95,11 @@ COMPONENTS = {
     },
     "WARN_ON_GENERATOR_RETURN_VALUE": False,
 }
+# These act only on what a spider, another component or HTTPAUTH_USER gives them.
+FOR_OWN_CODE = (
+    "scrapy.downloadermiddlewares.httpauth.HttpAuthMiddleware",
+    "scrapy.downloadermiddlewares.downloadtimeout.DownloadTimeoutMiddleware",
+)
 # These are slow to import, so each is loaded only if its setting is on.
 OPTIONAL_EXTENSIONS = {
     "TELNETCONSOLE_ENABLED": "scrapy.extensions.telnet.TelnetConsole",
@@ -112,6 +116,7 @@ REPLACED_MIDDLEWARES = {
         "redirect.RedirectMiddleware": "redirect.RedirectMiddleware",
         "retry.RetryMiddleware": "retry.RetryMiddleware",
         "httpproxy.HttpProxyMiddleware": "",
+        "stats.DownloaderStats": "",
         "robotstxt.RobotsTxtMiddleware": "",
     }.items()
 }

@@ -13,6 +13,10 @@ from crawlproj.content.compression import ACCEPT_ENCODING
 from crawlproj.engine.internals import Signals, is_inspected
 from crawlproj.engine.profile import PROFILE
 
+_BRING_OWN_CODE = (
+    "DOWNLOADER_MIDDLEWARES", "DOWNLOAD_HANDLERS", "SPIDER_MIDDLEWARES", "ITEM_PIPELINES",
+    "EXTENSIONS", "HTTPAUTH_USER", "HTTPAUTH_PASS",
+)  # fmt: skip
 _OWN_SETTINGS = ("POLITENESS_", "OUTAGE_", "ALLOW_PRIVATE_", "ROTATING_PROXY_", "WARC_")
 
 
@@ -23,7 +27,9 @@ class Addon:
         if is_inspected(crawler.spider):
             raise NotConfigured
         crawler.signals = Signals(crawler)
-        self._is_site_spider = hasattr(crawler.spider, PROFILE)
+        profile = getattr(crawler.spider, PROFILE, None)
+        self._is_site_spider = profile is not None
+        self._runs_own_code = type(crawler.spider).__module__ != "crawlproj.spiders.site"
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -53,6 +59,9 @@ class Addon:
             if not any(str(name).lower() == "accept-encoding" for name in headers):
                 headers.set("Accept-Encoding", ACCEPT_ENCODING, "addon")
         _follow_replaced(settings)
+        if not (self._runs_own_code or any(settings[name] for name in _BRING_OWN_CODE)):
+            for middleware in ours.FOR_OWN_CODE:
+                del settings["DOWNLOADER_MIDDLEWARES_BASE"][middleware]
         if settings.getbool("HTTPCACHE_ENABLED") and not closest_scrapy_cfg():
             # Outside a project, Scrapy would have no place for it and leave it off.
             settings.set("HTTPCACHE_DIR", str(Path(".scrapy/httpcache").absolute()), "addon")

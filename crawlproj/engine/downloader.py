@@ -21,6 +21,7 @@ from crawlproj.config.refusals import own_handlers
 from crawlproj.engine.internals import DownloaderMiddlewares, header_values
 from crawlproj.engine.meta import DOWNLOAD, ON_SEND, OWN, PAGE, REQUEUE, download_of
 from crawlproj.engine.parts import parts_of
+from crawlproj.engine.stats import DownloadStats
 from crawlproj.frontier.allowed_domains import AllowedDomains
 from crawlproj.frontier.hosts import Permit
 from crawlproj.frontier.politeness import retry_after
@@ -39,6 +40,8 @@ class Downloader:
         self._scope, self._obey_robots = parts.link_filter.scope, parts.config.obey_robots
         self._uses_proxy = parts.config.uses_proxy
         self._announce = partial(crawler.signals.send_catch_log, spider=crawler.spider)
+        keeps_stats = crawler.settings.getbool("DOWNLOADER_STATS")
+        self._stats = DownloadStats(crawler.stats) if keeps_stats else None
         self._own_handlers = own_handlers(crawler.settings)
         self.active: set[Request] = set()
         self.handlers = DownloadHandlers(crawler)
@@ -145,12 +148,20 @@ class Downloader:
             else:
                 await self._client.check(name_of(host_of(url)), has_proxy=bool(meta.get("proxy")))
                 session.check_permit(permit)
+            if self._stats:
+                self._stats.sent(request)
             response = await self.handlers.download_request_async(request)
+            if self._stats:
+                self._stats.received(response)
             session.answered(permit, url, response.status, started)
             if response.status in (429, 503):
                 _pause(session, permit, url, response)
             self._announce(signals.response_downloaded, response=response, request=request)
             return response
+        except Exception as error:
+            if self._stats:
+                self._stats.failed(error)
+            raise
         finally:
             if is_own:
                 del meta["download_handler"], meta[ON_SEND]

@@ -85,6 +85,11 @@ def header_pairs(request: Request) -> list[tuple[str, str]]:
     ]
 
 
+def header_bytes(headers: Headers) -> int:
+    """About their size on the wire."""
+    return sum([len(name) + len(v) + 4 for name, values in dict.items(headers) for v in values])
+
+
 def is_closing(crawler: Crawler) -> bool:
     return crawler.engine.state in _CLOSING
 
