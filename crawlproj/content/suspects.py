@@ -80,8 +80,9 @@ class Suspects:
                 own = family or (folder if alike or is_deep else pattern_of(url, 0))
             self._mark(host, links, own, waits=bool(alike) or is_deep)
         if new and family and is_dull:
-            onward = [link for link in new if pattern_of(link, 1) == folder] or new[:1]
-            evidence.test = TrapTest(url=made_up(url, onward), family=family, links=len(on_page))
+            evidence.test = TrapTest(
+                url=made_up(url, kin or new), family=family, links=len(on_page)
+            )
             evidence.has_new_names = bool(self._novelty.unseen(family, url_tokens([url])))
 
     def _look_for_noise(self, outcome: Outcome, parts: list[Part]) -> None:

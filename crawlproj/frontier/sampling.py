@@ -10,18 +10,18 @@ _MOST_HOSTS = 10_000
 
 
 class Sampling:
-    """A trap soon shows up in the sample, and each barren page makes the sample denser."""
+    """A trap soon shows up in the sample, and each page without news makes the sample denser."""
 
     def __init__(self) -> None:
         self._trust: dict[str, int] = {}
-        """For each host, about how many real pages it has shown since a barren one."""
-        self._shown_barren: set[str] = set()
+        """For each host, about how many real pages it has shown since one without news."""
+        self._doubted: set[str] = set()
         # By chance, since a trap's pages may come at any fixed stride.
         self._chance = random.Random(0)
 
     def _skips(self, host: str) -> int:
         skips = min(self._trust.get(host, 0) // _REAL_PAGES_PER_SKIP, _MOST_SKIPS)
-        if host in self._shown_barren:
+        if host in self._doubted:
             return skips
         # In a broad crawl, most hosts never show enough pages to earn trust of their own.
         return max(skips, min(len(self._trust) // _HOSTS_PER_SKIP, _MOST_SKIPS_ON_NEW_HOSTS))
@@ -34,7 +34,7 @@ class Sampling:
         trust = trust + self._skips(host) + 1 if is_real else min(trust, 1000) // 2
         if len(self._trust) > _MOST_HOSTS:
             self._trust.clear()
-            self._shown_barren.clear()
+            self._doubted.clear()
         self._trust[host] = trust
         if not is_real:
-            self._shown_barren.add(host)
+            self._doubted.add(host)

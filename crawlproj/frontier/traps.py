@@ -35,18 +35,19 @@ def pattern_of(url: str, folders: int = 2) -> str:
     return f"{host}/{shape[: shape.index('*') + 1]}"
 
 
-def made_up(url: str, onward: list[str]) -> str:
-    """A URL far along the way from `url` to its `onward` links, which a finite site has not."""
+def made_up(url: str, links: list[str]) -> str:
+    """A URL far beyond `url`, in the part that its `links` vary. A finite site has no such page."""
     path = path_of(url)
     if not (tokens := list(_TOKEN.finditer(path))):
         return f"{url}qz"
-    kept = set(_TOKEN.findall(path)).intersection(*(_TOKEN.findall(path_of(u)) for u in onward))
-    varying = [token for token in tokens if token[0] not in kept]
-    found = (varying or tokens)[-1]
+    others = [_TOKEN.findall(path_of(link)) for link in links]
+    siblings = [set(other) for other in others if len(other) == len(tokens)]
+    varying = [token for token in tokens if any(token[0] not in other for other in siblings)]
+    numbers = [token for token in varying if token[0].isdigit()]
+    found = max(numbers, key=lambda token: int(token[0]), default=(varying or tokens)[-1])
     other = str(2 * int(found[0]) + 100_000) if found[0].isdigit() else f"{found[0]}qz"
     # A number that looks like a year may be a serial number, if it is the only one that varies.
-    numbers = [token.span() for token in varying if token[0].isdigit()]
-    if (year := _YEAR.search(path)) and numbers != [year.span()]:
+    if (year := _YEAR.search(path)) and [token.span() for token in numbers] != [year.span()]:
         found, other = year, "2096"  # A leap year, so that any day exists in it.
     return origin_of(url) + path[: found.start()] + other + path[found.end() :]
 

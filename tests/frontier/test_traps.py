@@ -25,6 +25,7 @@ def test_patterns(path, pattern):
     ("path", "onward", "far"),
     [
         ("/list?page=7&size=20", ["/list?page=8&size=20"], "/list?page=100014&size=20"),
+        ("/l?page=70&v=2", ["/l?page=71&v=2", "/l?page=70&v=1", "/l"], "/l?page=100140&v=2"),
         ("/sheet/2030", ["/sheet/2031"], "/sheet/104060"),
         ("/cal/2028-02-29", ["/cal/2028-03-01"], "/cal/2096-02-29"),
         ("/cal?d=20270105", ["/cal?d=20270106"], "/cal?d=20960105"),
