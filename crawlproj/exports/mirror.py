@@ -1,8 +1,10 @@
 """The export format `mirror`: a copy of the site that opens from disk or from any static server."""
 
 from collections import Counter
+from collections.abc import Iterator
 from functools import lru_cache
 from html import escape
+from itertools import chain
 from pathlib import Path
 from urllib.parse import quote
 
@@ -16,6 +18,7 @@ from crawlproj.content.references import substitute
 from crawlproj.content.sprites import Icons, Sprite
 from crawlproj.errors import FetchError, InputError
 from crawlproj.exports.filenames import file_place, place_of
+from crawlproj.exports.loaded import loaded_files
 from crawlproj.exports.mirror_links import MirrorLinks
 from crawlproj.exports.page_folder import INDEX, PageFolder, earlier_entries, page_folder
 from crawlproj.exports.pages import is_html
@@ -55,7 +58,7 @@ def export_mirror(task: ExportTask) -> Exported:
         done.left_out, gaps = mirror.list_missing()
         done.notes += gaps
     if "assets" not in identity:
-        done.notes.append("Crawl with -a assets=yes to have images, styles and scripts.")
+        done.notes.append("Crawl with -a assets=yes to have all images, styles and scripts.")
     return done
 
 
@@ -69,15 +72,22 @@ class _Mirror:
         """By the number of the record that the file is written from."""
         self._drawings: dict[str | None, Record] = {}
         self._sprite = lru_cache(maxsize=16)(self._read_sprite)
+        # With assets=yes, whatever the pages name has a record.
+        self._loaded = [] if "assets" in reader.job.identity else list(loaded_files(reader))
         self._first_url = ""
         self._unchanged = self._left_from_before = 0
+
+    def _records(self) -> Iterator[Record]:
+        return chain(self._reader.records(), self._loaded)
 
     def name_files(self) -> None:
         earlier = self._folder.earlier_files()
         earlier.pop("", None)  # The start page has no URL.
         twins: dict[object, str] = {}
-        for number, record in enumerate(self._reader.records()):
+        for number, record in enumerate(self._records()):
             url = record["url"]
+            if "depth" not in record and self._links.knows(url):
+                continue  # The browser has loaded what has a record too.
             self._first_url = self._first_url or url
             if record["location"]:
                 fragment = location_fragment(self._reader, record)
@@ -103,7 +113,7 @@ class _Mirror:
 
     def write_files(self) -> Exported:
         done, edited = Exported("file", index=INDEX), 0
-        for number, record in enumerate(self._reader.records()):
+        for number, record in enumerate(self._records()):
             if name := self._names.get(number):
                 is_written = self._folder.write(name, self._content(record, name))
                 done.written += is_written

@@ -39,6 +39,9 @@ class MirrorLinks:
         self._redirects[url] = target, fragment
         self._redirects.setdefault(identity(url), (target, fragment))
 
+    def knows(self, url: str) -> bool:
+        return url in self._files or url in self._redirects
+
     def file_of(self, url: str) -> str | None:
         return self._file_at(self._follow(url)[0])
 

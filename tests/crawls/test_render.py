@@ -121,6 +121,7 @@ def test_an_archive_has_all_that_was_loaded_once_across_runs_and_replays(serve, 
     urls = [site.origin + path for path in (*site.routes, "/api", "/api")]
     assert archived_urls(result.folder) == sorted([*urls, f"{other.url}back.svg"])
 
+    assert "Nothing is missing." in crawl.command("export", "job", "mirror", "copy").stderr
     crawl.command("export", "job", "wacz", "site.wacz")
     site.stop()
     other.stop()
