@@ -10,7 +10,7 @@ from scrapy.utils.conf import closest_scrapy_cfg
 
 from crawlproj import settings as ours
 from crawlproj.content.compression import ACCEPT_ENCODING
-from crawlproj.engine.internals import Signals, is_inspected
+from crawlproj.engine.internals import Signals, is_inspected, remember_safe_urls
 from crawlproj.engine.profile import PROFILE
 
 _BRING_OWN_CODE = (
@@ -27,6 +27,7 @@ class Addon:
         if is_inspected(crawler.spider):
             raise NotConfigured
         crawler.signals = Signals(crawler)
+        remember_safe_urls()
         profile = getattr(crawler.spider, PROFILE, None)
         self._is_site_spider = profile is not None
         self._runs_own_code = type(crawler.spider).__module__ != "crawlproj.spiders.site"

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any, Self
 
 from pydispatch import dispatcher
@@ -10,10 +11,13 @@ from scrapy.core.downloader.middleware import DownloaderMiddlewareManager
 from scrapy.core.engine import EngineState
 from scrapy.crawler import Crawler
 from scrapy.http import Headers, Response
+from scrapy.http import request as request_module
 from scrapy.http.request import _active_crawler
+from scrapy.linkextractors import lxmlhtml
 from scrapy.signalmanager import SignalManager
 from scrapy.spiders import CrawlSpider
 from twisted.python.failure import Failure
+from w3lib.url import safe_url_string
 
 type Answers = list[tuple[Callable[..., Any], Any]]
 
@@ -88,6 +92,16 @@ def header_pairs(request: Request) -> list[tuple[str, str]]:
 def header_bytes(headers: Headers) -> int:
     """About their size on the wire."""
     return sum([len(name) + len(v) + 4 for name, values in dict.items(headers) for v in values])
+
+
+def remember_safe_urls() -> None:
+    """Scrapy escapes each link twice, on every page that has it: a quarter of a CrawlSpider's time.
+
+    The function is pure, so a cache changes no result.
+    """
+    cached = lru_cache(maxsize=20_000)(safe_url_string)
+    for module in (lxmlhtml, request_module):
+        vars(module)["safe_url_string"] = lambda url, encoding: cached(url, encoding)
 
 
 def is_closing(crawler: Crawler) -> bool:

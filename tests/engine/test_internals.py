@@ -5,12 +5,14 @@ import inspect
 from types import SimpleNamespace
 
 import pytest
+import scrapy.http.request
 from scrapy import Request, Spider, signals
 from scrapy.core import engine, scraper, spidermw
 from scrapy.core.downloader.middleware import DownloaderMiddlewareManager
 from scrapy.downloadermiddlewares.httpauth import HttpAuthMiddleware
 from scrapy.downloadermiddlewares.httpproxy import HttpProxyMiddleware
 from scrapy.http import Headers, HtmlResponse, Response
+from scrapy.linkextractors import lxmlhtml
 from scrapy.spiders import CrawlSpider, Rule, XMLFeedSpider
 
 from crawlproj.engine import internals
@@ -117,3 +119,17 @@ def test_a_crawl_spider_handles_pages_in_two_methods():
 def test_only_a_spider_whose_start_a_command_has_replaced_is_inspected():
     assert internals.is_inspected(None)
     assert not internals.is_inspected(Spider("x"))
+
+
+def test_links_and_requests_are_escaped_as_before_with_the_cache(monkeypatch):
+    def urls():
+        body = "<a href='/ä b?q=ö'>x</a>".encode("latin-1")
+        response = HtmlResponse("http://a/", body=body, encoding="latin-1")
+        links = lxmlhtml.LxmlLinkExtractor().extract_links(response)
+        return [link.url for link in links], Request("http://a/?ö", encoding="latin-1").url
+
+    before = urls()
+    for module in (lxmlhtml, scrapy.http.request):
+        monkeypatch.setattr(module, "safe_url_string", module.safe_url_string)
+    internals.remember_safe_urls()
+    assert urls() == urls() == before == (["http://a/%C3%A4%20b?q=%F6"], "http://a/?%F6")
