@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import lru_cache
 
@@ -18,6 +18,7 @@ _GUESSED = ("author", "published")
 """Another version of the extractor may find other values for these."""
 _CONTEXT = 8
 """Words that are shown on each side of an edit."""
+_SHORT = 30
 _LONGEST_REMEMBERED = 4000
 _PASSING = (408, 429)
 
@@ -136,7 +137,8 @@ class Comparer:
             find = _remembered_edits if len(was) + len(now) < _LONGEST_REMEMBERED else _word_edits
             for edit in find(part, was, now, gap):
                 if evidence is None or evidence.is_sites_edit(edit.old, edit.new):
-                    yield edit
+                    is_line = edit.old == was and edit.new == now and len(was + now) < _SHORT
+                    yield _between_lines(edit, new_lines, right) if is_line else edit
 
 
 def _are_usual_targets(old: StoredVisit, new: StoredVisit) -> bool:
@@ -177,6 +179,15 @@ def _without_clocks(
         [line for line, masked in zip(was, before, strict=True) if masked not in clocks],
         [line for line, masked in zip(now, after, strict=True) if masked not in clocks],
     )
+
+
+def _between_lines(edit: Edit, lines: list[str], place: slice) -> Edit:
+    """A figure on a line of its own says nothing without its neighbours."""
+    before = "".join(lines[max(place.start - 1, 0) : place.start]).rsplit(maxsplit=_CONTEXT)[
+        -_CONTEXT:
+    ]
+    after = "".join(lines[place.stop : place.stop + 1]).split(maxsplit=_CONTEXT)[:_CONTEXT]
+    return replace(edit, before=" ".join(before), after=" ".join(after))
 
 
 def _keys(text: str, pieces: list[str]) -> list[str]:

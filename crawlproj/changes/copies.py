@@ -13,6 +13,7 @@ from typing import IO, NamedTuple, Self
 import orjson
 
 from crawlproj.changes.compare import is_answer
+from crawlproj.changes.noise import without_tokens
 from crawlproj.changes.series import compared_with
 from crawlproj.errors import InputError
 from crawlproj.store.files import STATE
@@ -40,6 +41,8 @@ class KnownPage(NamedTuple):
     extra: str | None
     status: int
     fate: Fate
+    is_fleeting: bool = False
+    """Other crawls are not expected to come to it: it is of a trap, or of a past session."""
 
 
 def kept_line(page: KnownPage, copy: StoredVisit) -> bytes:
@@ -77,7 +80,7 @@ class Copies:
         for line in file:
             head = line[: line.find(b"\t")]
             try:
-                key, url, depth, extra, status, fate = orjson.loads(head)
+                key, url, depth, extra, status, fate, _ = orjson.loads(head)
             except ValueError:
                 raise InputError(f"{file.name} is not as the crawl left it") from None
             page = KnownPage(bytes.fromhex(key), url, depth, extra, status, Fate(fate))
@@ -116,7 +119,7 @@ class Copies:
                 yield page, copy
 
     def _pages(self) -> Iterator[tuple[KnownPage, Result | None]]:
-        listed = set()
+        listed, traps = set(), dict(self.reader.traps())
         for result in results(self.reader.db, self.reader.job):
             key, status, fate = result.fingerprint, result.status, Fate.ANSWERED
             if not is_answer(status, result.error):
@@ -125,11 +128,21 @@ class Copies:
             if status and key not in self._kept:
                 if self.older:
                     listed.add(key)
-                yield KnownPage(key, result.url, result.depth, result.extra, status, fate), result
+                facts = (result.url, result.depth, result.extra, status, fate)
+                yield (
+                    KnownPage(key, *facts, result.pattern in traps or self._is_stale(result)),
+                    result,
+                )
         yield from ((page, None) for page, _ in self._kept.values())
         for page in self.older.pages() if self.older else ():
             if page.fingerprint not in listed:
                 yield page._replace(fate=Fate.UNREACHED), None
+
+    def _is_stale(self, result: Result) -> bool:
+        """Nothing links to it any more, and only a token in its URL sets it apart from a page."""
+        if result.referer or not result.depth or without_tokens(result.url) == result.url:
+            return False
+        return bool(self.reader.record_at(result.start, result.length)["duplicate_of"])
 
 
 def _as_kept(copy: StoredVisit | None) -> StoredVisit | None:

@@ -33,6 +33,8 @@ def hand_over(previous: Copies, reader: JobReader, folder: JobFolder, store: str
         fates[visit.fingerprint] = Fate.ANSWERED if has_answered else Fate.FAILED
     with written_whole(folder.path / KEPT) as file:
         for page in previous.pages():
+            if page.is_fleeting:
+                continue
             fate = fates.get(page.fingerprint, Fate.UNREACHED)
             if (
                 fate is not Fate.ANSWERED

@@ -23,6 +23,7 @@ _ADDRESS = re.compile(
     r"(?P<image>!\[[^\[\]\n]*+\]\(|\bsrc=[\"'])(?P<source>[^\s\"'()]++)"
     r"|(?P<link>\]\(|\bhref=[\"']|^(?=(?:https?:)?/\S++$))(?P<target>[^\s\"'()]++)"
 )
+_TOKEN = re.compile(r"\b(?:[\da-f]{8}-[\da-f-]{27}|(?![a-z]+\b)[A-Za-z\d]{16,})\b")
 _TIME = re.compile(r"(?<![\d:])(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)?(?!\d)(?:\s?[AaPp][Mm]\b)?")
 _DATE_PART = re.compile(r"(\d+(?:st|nd|rd|th)?|[^\W\d]+)")
 _ORDINAL = re.compile(r"(?<=\d)\D+")
@@ -38,6 +39,11 @@ def stable_address(address: str, *, is_asset: bool = False) -> str:
         path, noise = _BUILD_HASH.sub("", _SUBDOMAINS.sub("//", path)), _CACHE_BUSTER
     kept = "&".join(pair for pair in query.split("&") if not noise.match(pair))
     return identity(f"//{path}?{kept}")
+
+
+def without_tokens(url: str) -> str:
+    """Masks whatever may be a session's id. It may as well be a page's, so this proves nothing."""
+    return _TOKEN.sub("*", url)
 
 
 def with_stable_addresses(text: str) -> str:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from crawlproj.changes.compare import TEXT, Change, Comparer, Edit, is_answer
 from crawlproj.changes.copies import Copies, Fate
-from crawlproj.changes.noise import stable_address
+from crawlproj.changes.noise import stable_address, without_tokens
 from crawlproj.store.folder import FINISHED
 from crawlproj.store.reader import StoredVisit
 from crawlproj.store.results import results, skipped_fingerprints
@@ -37,12 +37,16 @@ class Comparison:
         self.same = self.unchecked = 0
 
     def __iter__(self) -> Iterator[PageChange]:
-        missing = {page.fingerprint for page in self._old.pages() if page.status < 300}
+        missing = {
+            page.fingerprint
+            for page in self._old.pages()
+            if page.status < 300 and not page.is_fleeting
+        }
         for page, copy in self._new.all():
             missing.discard(page.fingerprint)
             if not self._wanted.search(page.url):
                 continue
-            old = self._old.get(page.fingerprint) or self._under_another_address(page.url)
+            old = self._old.get(page.fingerprint) or self._under_another_address(copy)
             change, edits = self._comparer.compare(old, copy)
             if change is Change.SAME and (
                 page.fate is not Fate.ANSWERED or "carried" in copy.notes
@@ -50,18 +54,22 @@ class Comparison:
                 self.unchecked += page.status < 300
             elif change is Change.SAME:
                 self.same += 1
-            elif change:
+            elif change and not (change is Change.NEW and page.is_fleeting):
                 yield _described(change, old, copy, edits)
         yield from self._unlinked(missing)
 
-    def _under_another_address(self, url: str) -> StoredVisit | None:
-        """A style sheet with a new `?v=`, or a link with a new nonce, is not a new page."""
-        found = self._addresses.get(stable_address(url))
-        return self._old.get(found) if found else None
+    def _under_another_address(self, new: StoredVisit) -> StoredVisit | None:
+        """A style sheet with a new `?v=`, or a page with a new session's id, is not a new page."""
+        url = new.record["url"]
+        if not (found := self._addresses.get(_shape(url))) or not (old := self._old.get(found)):
+            return None
+        if stable_address(old.record.get("url", "")) == stable_address(url):
+            return old
+        return old if self._comparer.compare(old, new)[0] is Change.SAME else None
 
     @cached_property
     def _addresses(self) -> dict[str, bytes]:
-        return {stable_address(page.url): page.fingerprint for page in self._old.pages()}
+        return {_shape(page.url): page.fingerprint for page in self._old.pages()}
 
     def _unlinked(self, missing: set[bytes]) -> Iterator[PageChange]:
         """Old pages that a crawl without `since` did not come to are gone, if it was whole."""
@@ -82,6 +90,10 @@ class Comparison:
                 old = self._old.get(page.fingerprint)
                 edits = [Edit("linked", "yes", "no")]
                 yield PageChange(Change.GONE, page.url, _title(old), None, edits)
+
+
+def _shape(url: str) -> str:
+    return without_tokens(stable_address(url))
 
 
 def _described(

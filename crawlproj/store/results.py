@@ -25,6 +25,8 @@ class Result(NamedTuple):
     notes: str | None
     start: int
     length: int
+    pattern: str | None
+    referer: int | None
 
 
 def results(db: Database, job: JobState) -> Iterator[Result]:
@@ -32,7 +34,7 @@ def results(db: Database, job: JobState) -> Iterator[Result]:
     for key, tail, *rest in of_each_visit(
         db,
         job,
-        "key, tail, url, depth, extra, status, error, notes, start, length"
+        "key, tail, url, depth, extra, status, error, notes, start, length, pattern, referer"
         " FROM visits v JOIN urls u ON u.id = v.id AND start IS NOT NULL",
     ):
         yield Result(_fingerprint(key, tail), *rest)

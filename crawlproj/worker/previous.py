@@ -97,7 +97,8 @@ class PreviousCrawl:
         links = []
         for page in pages:
             was = Route.from_json(page.extra)
-            if page.status < 300 and not (was.asks("method") or was.asks("unique")):
+            is_repeatable = not (page.is_fleeting or was.asks("method") or was.asks("unique"))
+            if page.status < 300 and is_repeatable:
                 kind = Kind.LINK if was.kind is Kind.SEED else was.kind
                 route = Route(kind, was.request)
                 key = fingerprint_of(page.url, route)
@@ -105,8 +106,9 @@ class PreviousCrawl:
         return links, position + len(pages)
 
     def close(self) -> None:
-        self.copies.close()
+        # Only the connection that was opened first can remove SQLite's log files.
         self._lister.close()
+        self.copies.close()
 
 
 def _is_good(copy: StoredVisit) -> bool:

@@ -80,6 +80,8 @@ def test_an_edit_is_given_in_words_with_its_context():
         Edit("text", "3.50", "4.10", before="Tea costs", after="a pound."),
         Edit("text", "We close at five.", "New!", before="a pound."),
     ]
+    (figure,) = compare(copy("In stock\n17\nOrder"), copy("In stock\n18\nOrder"))[1]
+    assert figure == Edit("text", "17", "18", before="In stock", after="Order")
     assert edits(copy("橋は土曜日に開いた"), copy("橋は日曜日に開いた")) == [("text", "土", "日")]
     assert edits(copy("a  b\n\n\nc"), copy("a b\nc")) == []
 

@@ -1,8 +1,10 @@
 """`scrapy watch`: what it prints, what it keeps, and that no change is lost."""
 
 import json
+import secrets
 import signal
 import threading
+import uuid
 from xml.etree import ElementTree
 
 import pytest
@@ -149,3 +151,21 @@ def test_a_mistake_is_refused_before_any_request(shop, watch, crawl, words, comp
     assert complaint in line
     assert not shop.log
     assert (crawl.cwd / "diary.txt").read_text() == "Dear diary"
+
+
+def test_a_session_in_the_links_makes_no_new_pages_and_does_not_pile_up(serve, watch):
+    def answer(asked):
+        path = asked.path.partition("?")[0]
+        links = [f"/a?visit={secrets.token_hex(16)}", *documents] if path == "/" else []
+        return page(path, *links)
+
+    documents = [f"/documents/{uuid.uuid4()}"]
+    site = serve({"/robots.txt": None}, fallback=answer)
+    watch(site)
+    watch(site)
+    site.log.clear()
+    documents.append(f"/documents/{uuid.uuid4()}")
+    shown = watch(site, "-a", "ignore=- link", code=4).stdout
+    assert shown.startswith(f"new {site.origin}{documents[1]}")
+    assert shown.endswith(": 1 new.\n")
+    assert sum(path.startswith("/a?") for path in site.paths()) == 2
