@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import lru_cache
 
+from crawlproj.changes.alignment import differences, joined
 from crawlproj.changes.extraction import Evidence
 from crawlproj.changes.noise import stable_address, with_stable_addresses, without_clock
-from crawlproj.changes.words import differences, joined, tokens
+from crawlproj.changes.words import tokens
 from crawlproj.errors import Error
 from crawlproj.store.reader import StoredVisit
 

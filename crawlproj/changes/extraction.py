@@ -5,23 +5,15 @@ something elsewhere on the page has changed. The earlier page is not stored, so 
 words that each copy left aside, and the size of each body.
 """
 
-from base64 import b64decode, b64encode
-from collections import Counter
-from collections.abc import Iterable
 from functools import cached_property
-from struct import pack, unpack
-from zlib import crc32
 
 from rapidfuzz import fuzz, process
 from rapidfuzz.distance import LCSseq
 
+from crawlproj.changes.aside import Bag, bag_of, unpack_aside
 from crawlproj.changes.words import words
-from crawlproj.content.document import Document
 from crawlproj.store.reader import StoredVisit
 
-_HIDDEN = ":is([hidden], [style*='display:none'], [style*='display: none'])"
-_LARGEST_PAGE = 2_000_000
-_MOST_ASIDE = 20_000
 _MOST_PAIRING_WORK = 4_000_000_000
 """The product of the lengths of two texts."""
 _SIMILAR = 60
@@ -33,37 +25,10 @@ _LEAST_GROWTH = 3
 _SENTENCE = 40
 """Letters."""
 
-type Bag = Counter[int]
-
-
-def visible_words(page: Document) -> Counter[str] | None:
-    """Call this before the extractor, which changes the tree."""
-    if len(page.html) > _LARGEST_PAGE or (body := page.tree.select_one("body")) is None:
-        return None
-    seen = Counter(words(body.to_text()))
-    for element in body.select(f"{_HIDDEN}:not({_HIDDEN} *)"):
-        seen.subtract(words(element.to_text()))
-    return seen
-
-
-def pack_aside(visible: Counter[str] | None, content: str) -> str | None:
-    """The page's words that are not in its content, as two bytes each."""
-    if visible is None or (aside := visible - Counter(words(content))).total() > _MOST_ASIDE:
-        return None
-    return b64encode(pack(f"<{aside.total()}H", *map(_hash, aside.elements()))).decode()
-
-
-def _hash(word: str) -> int:
-    return crc32(word.encode()) & 0xFFFF
-
-
-def _bag(found: Iterable[str]) -> Bag:
-    return Counter(map(_hash, found))
-
 
 def _share(line: str, bag: Bag) -> float:
     """How much of a line is in the bag. An image or a rule, with no words, is wholly there."""
-    wanted = _bag(line.split())
+    wanted = bag_of(line.split())
     return (wanted & bag).total() / wanted.total() if wanted else 1.0
 
 
@@ -75,12 +40,11 @@ class _Page:
 
     @cached_property
     def aside(self) -> Bag:
-        data = b64decode(self.packed or "")
-        return Counter(unpack(f"<{len(data) // 2}H", data))
+        return unpack_aside(self.packed or "")
 
     @cached_property
     def content(self) -> Bag:
-        return _bag(words(self._text))
+        return bag_of(words(self._text))
 
     @cached_property
     def whole(self) -> Bag:

@@ -9,7 +9,6 @@ from scrapy import Spider
 from scrapy.crawler import Crawler
 from scrapy.linkextractors import IGNORED_EXTENSIONS
 
-from crawlproj.changes.selection import Selection
 from crawlproj.config.arguments import Arguments, parse_arguments
 from crawlproj.config.refusals import check_settings
 from crawlproj.config.secrets import Secrets
@@ -179,6 +178,8 @@ def _previous_crawl(
     needs_bodies = keeps_pages or profile.runs_own_code or arguments.each is not None
     previous = PreviousCrawl(path, arguments, needs_bodies=needs_bodies)
     if arguments.revisit:
+        from crawlproj.changes.selection import Selection
+
         previous.selection = Selection(
             previous.copies,
             arguments.revisit,

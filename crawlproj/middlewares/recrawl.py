@@ -2,7 +2,6 @@
 
 from typing import Self
 
-from rapidfuzz.distance import Prefix
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
@@ -72,6 +71,6 @@ async def _range_of_targets(download: Download, target: str) -> str | None:
         if other is None:
             break
         if other != target:
-            shared = target[: Prefix.similarity(target, other)]
+            shared = next(target[:n] for n in range(len(target), -1, -1) if other[:n] == target[:n])
             return shared[: max(shared.rfind("/"), shared.find("?")) + 1]
     return None

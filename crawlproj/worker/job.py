@@ -13,7 +13,6 @@ from typing import Any
 
 from xxhash import xxh3_64_hexdigest
 
-from crawlproj.changes.handover import hand_over, take_back
 from crawlproj.changes.series import latest_finished
 from crawlproj.config.arguments import Arguments, user_path
 from crawlproj.config.settings import Config
@@ -128,16 +127,15 @@ class OpenJob:
         label.series, label.ignore = self._series, ignore and ignore.pattern
         if previous:
             label.since = os.path.relpath(previous.path.resolve(), folder.path.resolve())
+            previous.take_back(folder.path)
         if is_new:
             label.started = time.time()
-        take_back(folder.path)
 
     def hand_over(self, reader: JobReader) -> list[str]:
         """Make the job stand without the previous one. Returns lines for the summary."""
         folder, store = self._control.folder, self._arguments.store
-        if not (
-            self._previous and (lost := hand_over(self._previous.copies, reader, folder, store))
-        ):
+        lost = self._previous.hand_over(reader, folder, store) if self._previous else 0
+        if not lost:
             return []
         return [
             f"This looks like an outage, so the earlier copies of {counted(lost, 'page')} stand."

@@ -6,16 +6,19 @@ from datetime import datetime
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from crawlproj.changes.compare import Change, Comparer
-from crawlproj.changes.copies import Copies, KnownPage
-from crawlproj.changes.selection import Selection
 from crawlproj.changes.version import extractor_version
 from crawlproj.config.arguments import Arguments
 from crawlproj.errors import InputError
 from crawlproj.model import Kind, Link, Route, Ticket, fingerprint_of
-from crawlproj.store.reader import StoredVisit
+from crawlproj.store.folder import JobFolder
+from crawlproj.store.reader import JobReader, StoredVisit
 from crawlproj.worker.results import Reading
+
+if TYPE_CHECKING:
+    from crawlproj.changes.copies import KnownPage
+    from crawlproj.changes.selection import Selection
 
 _LEFTOVERS_AT_ONCE = 5000
 
@@ -24,19 +27,23 @@ class PreviousCrawl:
     """Gives each URL's last answer, and says whether it may stand or has changed."""
 
     def __init__(self, path: Path, arguments: Arguments, *, needs_bodies: bool) -> None:
+        # A crawl without `since` need not load these.
+        from crawlproj.changes import compare, copies, handover
+
+        self._handover = handover
         try:
-            self.copies = Copies(path)
+            self.copies = copies.Copies(path)
         except InputError as error:
             raise InputError(f"-a since: {error}") from None
         # The store's thread needs a connection of its own.
-        self._lister = Copies(path)
+        self._lister = copies.Copies(path)
         self._listed: tuple[int, Iterator[KnownPage]] | None = None
         job, extraction = self.copies.reader.job, arguments.extraction()
         self.path, self.crawl_id = path, job.id
         self.area = tuple(map(job.identity.get, ("seed", "scope")))
         self._max_age, self._extractor = arguments.max_age, extractor_version(extraction)
         ignore = arguments.ignore and arguments.ignore.pattern
-        self._comparer = Comparer(job.extraction, extraction, ignore)
+        self._comparer = compare.Comparer(job.extraction, extraction, ignore)
         self.obstacle: str | None = None
         """Why none of its records can stand in for a download."""
         if job.extraction != extraction:
@@ -85,7 +92,7 @@ class PreviousCrawl:
         record["change"] = change and change.value
         if change:
             reading.tallies.append(f"change:{change}")
-        if copy and change not in (None, Change.SAME):
+        if copy and change not in (None, "same"):
             notes["changed"] = True
 
     def leftovers(self, position: int) -> tuple[list[Link], int]:
@@ -104,6 +111,14 @@ class PreviousCrawl:
                 key = fingerprint_of(page.url, route)
                 links.append(Link(page.url, key, step=page.depth, route=route))
         return links, position + len(pages)
+
+    def take_back(self, folder: Path) -> None:
+        """For a job that goes on, undoes `hand_over`."""
+        self._handover.take_back(folder)
+
+    def hand_over(self, reader: JobReader, folder: JobFolder, store: str | None) -> int:
+        """Returns how many of today's answers were taken for an outage."""
+        return self._handover.hand_over(self.copies, reader, folder, store)
 
     def close(self) -> None:
         # Only the connection that was opened first can remove SQLite's log files.

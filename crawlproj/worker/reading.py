@@ -11,7 +11,7 @@ from typing import Any
 import orjson
 from xxhash import xxh3_128_hexdigest
 
-from crawlproj.changes.extraction import pack_aside, visible_words
+from crawlproj.changes.aside import pack_aside, visible_words
 from crawlproj.changes.version import extractor_version
 from crawlproj.config.arguments import Arguments
 from crawlproj.content.assets import file_assets, markup_assets

@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from crawlproj.changes import words
+from crawlproj.changes import alignment
+from crawlproj.changes.aside import pack_aside, visible_words
 from crawlproj.changes.compare import Comparer, Edit
-from crawlproj.changes.extraction import pack_aside, visible_words
 from crawlproj.changes.outage import pages_in_outage
 from crawlproj.content.document import Document
 from crawlproj.items import RECORD_KEYS
@@ -90,10 +90,10 @@ def test_the_differences_turn_the_old_into_the_new(monkeypatch):
     chance = random.Random(1)
     for trial in range(600):
         # Half of the trials are past the limit of work, and are not aligned.
-        monkeypatch.setattr(words, "_MOST_WORK", 10**9 if trial % 2 else 20)
+        monkeypatch.setattr(alignment, "_MOST_WORK", 10**9 if trial % 2 else 20)
         old, new = (chance.choices(["a", "b", "cd"], k=chance.randrange(12)) for _ in "12")
         patched = list(old)
-        for left, right in reversed(words.differences(old, new)):
+        for left, right in reversed(alignment.differences(old, new)):
             patched[left] = new[right]
         assert patched == new
         assert bool(edits(copy(" ".join(old)), copy("\n".join(new)))) == (old != new)
