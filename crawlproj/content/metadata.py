@@ -32,14 +32,16 @@ _LONGEST = 300
 def read_metadata(page: Document) -> dict[str, str | None]:
     """The record's `author` and `published`."""
     tags: dict[str, list[str]] = {}
-    for meta in page.tree.iter_elements("meta"):
-        name = meta.attr("property") or meta.attr("name") or ""
-        tags.setdefault(name.lower(), []).append(meta.attr("content") or "")
-    items = StructuredData(page.tree, page.base)
+    items = None
+    for element in page.tree.select("meta, script[type*='ld+json' i], [itemscope]"):
+        if element.tag == "meta":
+            name = element.attr("property") or element.attr("name") or ""
+            tags.setdefault(name.lower(), []).append(element.attr("content") or "")
+        else:
+            items = items or StructuredData(page.tree, page.base)
 
     def candidates(property: str, names: list[str]) -> Iterator[list[str]]:
-        # Most pages declare no items, which a search of the source shows fastest.
-        if "schema.org" in page.html or "ld+json" in page.html:
+        if items:
             yield items.of_first(_WORKS, [property])
             yield items.of_first(_PAGES, [property])
         yield from (tags[name] for name in names if name in tags)
