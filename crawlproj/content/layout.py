@@ -90,7 +90,7 @@ def _mark_raised(sup: Element) -> None:
     if not _EXPONENT.match(text):
         return
     link = sup.select_one("a") or sup.closest("a")
-    if link and link.text.strip() in text:
+    if link and len(link) <= 3 and link.text.strip() in text:
         before, after = "[", "]"
     else:
         before, after = ("^", "") if text.lstrip("-−–+").isalnum() else ("^(", ")")

@@ -21,6 +21,8 @@ _LANGUAGE = re.compile(
 )
 _NO_LANGUAGE = frozenset(["default", "none", "plaintext", "notranslate"])
 _MOST_WRAPPERS = 6
+# A wrapper may also hold a title and a button, with white space between them.
+_MOST_PARTS = 9
 
 
 def tidy(root: Element) -> None:
@@ -79,6 +81,8 @@ def language(listing: Element) -> str | None:
     for element in (inner, listing, *islice(listing.ancestors, _MOST_WRAPPERS)):
         if not isinstance(element, Element):
             continue
+        if element not in (inner, listing) and len(element) > _MOST_PARTS:
+            return None
         names = element.attr("class") or ""
         if declared := element.attr("data-lang") or element.attr("data-language"):
             names = f"language-{declared}"

@@ -15,6 +15,7 @@ from crawlproj.content.evidence import Evidence, Floats, Mask, key_of
 from crawlproj.content.head import Head
 from crawlproj.content.network import Network, shipped
 
+# Below a half, since a lost block does more harm than a needless one.
 _LIKELY = 0.35
 _LEAST_RECALL = 0.9
 _AUTHOR_NAMES = np.array(
@@ -23,6 +24,7 @@ _AUTHOR_NAMES = np.array(
 )
 _PROFILE = re.compile(r"/(?:u/|[uU]ser|member|profile|people|author|[~@])")
 _LONGEST_NAME = 60
+_ADVERTISEMENT = ".ad, .ads, [class^=ad-], [class*=' ad-'], [class*=advert], [class*=sponsor]"
 
 
 def prune(body: Element, head: Head, network: Network | None = None) -> None:
@@ -80,13 +82,20 @@ def _add_authors(page: Evidence, keep: Mask) -> None:
     for node in np.flatnonzero(is_short).tolist():
         if node in named or _PROFILE.search(page.innermost[node].href):
             post = parent[node]
-            while post and kept[post] <= _LONGEST_NAME:
+            while post and kept[post] <= kept[node]:
                 post = parent[post]
             posts[page.kind[node]].setdefault(post, node)
+    # Names that look alike, on different posts, make a thread.
     names = sorted(
         (node, post) for alike in posts.values() if len(alike) > 1 for post, node in alike.items()
     )
     keep[list({post: node for node, post in reversed(names) if post}.values())] = True
+
+
+def _is_banner(image: Element) -> bool:
+    """The model sees only text, so an advertisement without any goes by its name."""
+    slot = image.closest(_ADVERTISEMENT)
+    return slot is not None and not any(slot.stripped_strings)
 
 
 def _cut(outline: Outline, page: Evidence, keep: Mask) -> None:
@@ -95,7 +104,7 @@ def _cut(outline: Outline, page: Evidence, keep: Mask) -> None:
     # An image goes with the text around it, even if its own caption does not.
     beside = [False, *(stays[block] for block in outline.runs), False]
     for image, position in outline.images:
-        if not (beside[position] or beside[position + 1]):
+        if not (beside[position] or beside[position + 1]) or _is_banner(image):
             image.extract()
     for index, block in enumerate(outline.blocks):
         if not holds_text[block.parent] or stays[index]:

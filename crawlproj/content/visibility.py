@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import cache
+from itertools import islice
 
 from turbohtml import Comment, Element, Node, Text
 
@@ -40,6 +41,8 @@ _PERMALINK_MARKS = frozenset(["¶", "#", "§", "🔗", "\u200b", "\uf0c1"])
 _LONGEST_COMMAND = 24
 _LONGEST_MESSAGE = 200
 _CONTAINERS = ("div", "section", "article", "main", "noscript")
+# In nodes.
+_LONGEST_FALLBACK = 100
 
 
 def place_streamed_parts(body: Element) -> None:
@@ -58,7 +61,7 @@ def place_streamed_parts(body: Element) -> None:
 def _remove_fallback(boundary: Element) -> None:
     """It runs up to the comment that closes the boundary, and may hold other boundaries."""
     fallback, depth = list[Node](), 1
-    for node in boundary.next_siblings:
+    for node in islice(boundary.next_siblings, _LONGEST_FALLBACK):
         if isinstance(node, Comment):
             depth += node.data.startswith("$") - (node.data == "/$")
         if not depth:
@@ -84,8 +87,9 @@ def keep_boxes_and_images(root: Element) -> None:
 def _begins(box: Element, item: Element) -> bool:
     """A box that only opens a submenu or a tab has a name, or an id for its label."""
     is_task = "disabled" in box.attrs or not (box.attr("id") or box.attr("name"))
-    before = next((node for node in box.previous_siblings if node.text.strip()), None)
-    return is_task and before is None and bool(item.text.strip())
+    before = list(islice(box.previous_siblings, 2))
+    is_first = not before or (len(before) == 1 and not before[0].text.strip())
+    return is_task and is_first and any(item.stripped_strings)
 
 
 def remove_unseen(body: Element) -> None:

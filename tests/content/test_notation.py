@@ -137,3 +137,8 @@ def test_a_task_list_shows_what_is_done(format):
 )
 def test_an_image_that_loads_late_is_there_once(image):
     assert written(f"<p>{image}</p>") == "![A](https://example.org/a.jpg)"
+
+
+def test_an_advertisement_that_is_only_an_image_goes():
+    html = '<p>Pick.</p><div class="ad-box"><a href="/buy"><img src="/ad.png"></a></div><p>Press.'
+    assert written(html) == "Pick.\n\nPress."
