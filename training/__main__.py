@@ -13,6 +13,9 @@ from crawlproj.content.network import WEIGHTS
 from training import examples
 from training.fitting import Recipe, fit
 
+TUNED_ON = (0, 1)
+"""The folds whose scores guided the design. Look at the others only to report them."""
+
 
 def networks(pages, held_out):
     """For each fold, a network that has seen none of its sites. The fold None holds out nothing."""
@@ -30,6 +33,8 @@ def cross_validate(pages, folds):
         unseen = [page for page in pages if page.fold == fold]
         results += labelled.results_of(Extractor(format="text", network=network), unseen)
     print(labelled.table(results))
+    if untouched := [result for result in results if result.page.fold not in TUNED_ON]:
+        print(f"\nWithout folds {TUNED_ON}:\n\n{labelled.table(untouched)}")
 
 
 def save(network):

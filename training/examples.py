@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from benchmarks import extraction as benchmark
+from benchmarks.labelled import NEWS
 from crawlproj.content import visibility
 from crawlproj.content.blocks import Outline
 from crawlproj.content.document import Document
@@ -49,8 +50,8 @@ def _evidence(tree):
 def from_labelled(pages):
     for page in pages:
         if evidence := _evidence(Document(page.html, "").tree):
-            # Over half of the pages are articles, which are also the easiest.
-            copies = 1 if page.type == "article" else 2
+            # Over half of the pages are articles, which are also the easiest. News is scarce.
+            copies = {"article": 1, NEWS: 3}.get(page.type, 2)
             yield Example(page.site, evidence, block_labels(evidence.texts, page.text), copies)
 
 

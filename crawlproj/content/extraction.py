@@ -86,7 +86,7 @@ class Extractor:
             # NumPy takes a tenth of a second to import.
             from crawlproj.content.pruning import prune
 
-            prune(body, head, self._network)
+            prune(body, head, self._network, needs_headline=self._format == "markdown")
         return body
 
 

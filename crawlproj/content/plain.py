@@ -25,6 +25,8 @@ _NAMES_FURNITURE = re.compile(
     r"|respond|reply|newsletter|subscr|promo|sr-only|print",
     re.IGNORECASE,
 )
+# With code in it, such a page is still a blog or a forum, and no manual.
+_POST = re.compile(r"dated|Posting|QAPage")
 # Counts of distinct pairs of a tag and a class. A typical commercial page has about 50.
 _FEW_STYLES, _SOME_STYLES = 15, 60
 # In bytes.
@@ -34,7 +36,8 @@ _FEW_SENTENCES = 500
 def is_plain(page: Evidence) -> bool:
     styles = (page.kind == page.tree.index).sum()
     is_simple = styles < (_FEW_STYLES if page.head.is_promoted else _SOME_STYLES)
-    return bool(is_simple) or any(block.tag == "pre" for block in page.blocks)
+    has_code = any(block.tag == "pre" for block in page.blocks)
+    return bool(is_simple) or (has_code and not _POST.search(page.head.kinds))
 
 
 def furniture(page: Evidence, likely: Mask) -> Mask:

@@ -16,7 +16,7 @@ from crawlproj.content.head import Head
 from crawlproj.content.network import Network, shipped
 
 # Below a half, since a lost block does more harm than a needless one.
-_LIKELY = 0.35
+_LIKELY = 0.45
 _LEAST_RECALL = 0.9
 _AUTHOR_NAMES = np.array(
     [[key_of(word)] for word in "author byline user username poster creator nickname".split()],
@@ -27,21 +27,25 @@ _LONGEST_NAME = 60
 _ADVERTISEMENT = ".ad, .ads, [class^=ad-], [class*=' ad-'], [class*=advert], [class*=sponsor]"
 
 
-def prune(body: Element, head: Head, network: Network | None = None) -> None:
+def prune(body: Element, head: Head, network: Network | None, *, needs_headline: bool) -> None:
+    """Without `needs_headline`, a story may lose a headline that the page's title repeats."""
     outline = Outline(body)
     if outline.blocks:
         page = Evidence(outline.blocks, head)
-        keep = chosen(page, (network or shipped()).probabilities(page))
+        keep = _chosen(page, (network or shipped()).probabilities(page), needs_headline)
         _cut(outline, page, keep)
 
 
-def chosen(page: Evidence, probabilities: Floats) -> Mask:
+def _chosen(page: Evidence, probabilities: Floats, needs_headline: bool) -> Mask:
     """For each node, whether its own text stays."""
-    keep = _likely(probabilities, page.size)
-    if plain.is_plain(page):
-        keep = ~plain.furniture(page, keep)
+    likely = _likely(probabilities, page.size)
+    is_plain = plain.is_plain(page)
+    keep = ~plain.furniture(page, likely) if is_plain else likely.copy()
     _complete_tables_and_code(page, keep)
     _add_headings(page, keep)
+    if (headline := page.headline) is not None:
+        is_in_title = page.texts[headline] in page.head.title
+        keep[headline] = needs_headline or is_plain or not is_in_title or likely[headline]
     _add_authors(page, keep)
     return keep & (page.size > 0)
 
@@ -65,11 +69,9 @@ def _complete_tables_and_code(page: Evidence, keep: Mask) -> None:
 
 
 def _add_headings(page: Evidence, keep: Mask) -> None:
-    """The page's headline stays, and so does a heading over text that stays."""
+    """A heading stays if the text under it does."""
     texts = np.flatnonzero(page.size)
     keep[texts[:-1]] |= page.is_heading[texts[:-1]] & keep[texts[1:]]
-    if page.headline is not None:
-        keep[page.headline] = True
 
 
 def _add_authors(page: Evidence, keep: Mask) -> None:

@@ -30,12 +30,13 @@ _FOLDED_NAME = re.compile(
     r"accordion|collaps|answer|faq|spoiler|toggle|expand|(?<![a-z])(?:tabs?|panel?|more)(?![a-z])"
 )
 _CONTROLS = (
-    "button, [class]:is([class*=editsection], .editbutton_section, .viewcode-link), "
+    "button, body > a[href^='#'], [class]:is([class*=editsection], .editbutton_section, .viewcode-link), "
     "a[href*='#']:is([class*=skip], [class*=jump], [class*=to-top], [class*=link], "
     f"[class*=anchor], :is({HEADINGS}, dt) > *)"
 )
 _LABELLING_BUTTON = f":is({HEADINGS}, p, dt, th, summary) *, [role=tab]"
 _SKIP_LINK = "a[href^='#']:is([class*=skip], [class*=jump], [class*=to-top])"
+_SKIP_WORDS = ("Skip to ", "Jump to ")
 _PERMALINK_MARKS = frozenset(["¶", "#", "§", "🔗", "\u200b", "\uf0c1"])
 # In bytes. A button with more text is a card or a question.
 _LONGEST_COMMAND = 24
@@ -146,5 +147,6 @@ def _is_control(element: Element) -> bool:
     if element.tag == "button":
         return _size(element) <= _LONGEST_COMMAND and not element.matches(_LABELLING_BUTTON)
     if element.tag == "a":
-        return element.matches(_SKIP_LINK) and not element.closest(f"p, li, td, {HEADINGS}")
+        is_skip = element.matches(_SKIP_LINK) or element.text.lstrip().startswith(_SKIP_WORDS)
+        return is_skip and not element.closest(f"p, li, td, {HEADINGS}")
     return _size(element) <= 2 * _LONGEST_COMMAND
