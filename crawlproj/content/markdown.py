@@ -62,8 +62,10 @@ def _resolve_link(link: Element, base: str) -> None:
     if is_visible and (address := _absolute(link.attr("href"), base)):
         link.attrs["href"] = address
         link.attrs.pop("title", None)
-    else:
+    elif len(link):
         link.tag = "span"
+    else:
+        link.extract()
 
 
 def _resolve_image(image: Element, base: str) -> None:

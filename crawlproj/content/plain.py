@@ -7,6 +7,7 @@ furniture, and either the model's verdict or the shape of a menu.
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -17,12 +18,12 @@ from crawlproj.content.layout import HEADING_TAGS, HIDDEN
 _TAGS = frozenset("nav dialog noscript button".split())
 _MENU_NAME = (
     r"nav(?![aey])|menu|sidebar|footer|breadcrumb|pagination|toolbar|quick(?:view|links)"
-    r"|table-of-contents|share|sponsor|advert|(?<![a-z])ads?(?![a-z])"
+    r"|table-of-contents|share|sponsor|advert|(?<![a-z])ads?(?![a-z])|adsby"
 )
 _NAMES_A_MENU = re.compile(_MENU_NAME, re.IGNORECASE)
 _NAMES_FURNITURE = re.compile(
     rf"{_MENU_NAME}|header|contentinfo|lang|banner|cookie|consent|gdpr|social|related|comment"
-    r"|respond|reply|newsletter|subscr|promo|sr-only|print",
+    r"|respond|reply|newsletter|subscr|promo|teaser|slot|outbrain|taboola|sr-only|print",
     re.IGNORECASE,
 )
 # With code in it, such a page is still a blog or a forum, and no manual.
@@ -31,6 +32,7 @@ _POST = re.compile(r"dated|Posting|QAPage")
 _FEW_STYLES, _SOME_STYLES = 15, 60
 # In bytes.
 _FEW_SENTENCES = 500
+_HEADING = 60
 
 
 def is_plain(page: Evidence) -> bool:
@@ -44,34 +46,70 @@ def furniture(page: Evidence, likely: Mask) -> Mask:
     """The nodes to cut, given those that the model would keep."""
     tree = page.tree
     size, kept = tree.below(page.size), tree.below(page.size * likely)
-    above_the_text = tree.end <= (likely & (page.size > 0)).argmax()
-    marked = above_the_text & (tree.below(page.leads_away) > 0)
     is_links = 2 * tree.below(page.linked) > size
-    is_menu_shaped = is_links & (2 * kept < kept[0])
-    cut = np.zeros(len(size), bool)
-    menus = defaultdict[str, list[int]](list)
+    is_minor = 2 * kept < kept[0]
+    # A suspect is cut only if the model agrees. To begin with: the links above the text.
+    suspect = tree.end <= (likely & (page.size > 0)).argmax()
+    suspect &= tree.below(page.leads_away) > 0
+    certain = np.zeros(len(size), bool)
+    for members in _alike(page):
+        # Posts and cards come in numbers, and so do their own headers and footers.
+        are_items = len(members) > 2
+        any_kept = any(kept[node] for _, node in members)
+        for block, node in members:
+            if block.tag == HIDDEN:
+                certain[node] = is_minor[node] or not kept[node]
+            elif block.tag == "form" and not kept[node] and _has_fields(block):
+                # Little beside it is the form's heading.
+                holder = tree.parent[node]
+                is_whole = size[holder] - size[node] < _HEADING and is_minor[holder]
+                certain[holder if is_whole else node] = size[node] < _FEW_SENTENCES
+            elif not kept[node] and not (any_kept and block.names.strip()):
+                suspect[node] |= _is_marked(block, are_items, is_links=is_links[node])
+            elif kept[node] and _is_main(block):
+                suspect |= (tree.end <= node) | (tree.index >= tree.end[node])
+            elif is_links[node] and is_minor[node] and not are_items:
+                certain[node] |= bool(_NAMES_A_MENU.search(_role_names(block)))
+    suspect &= (kept == 0) & ~_holds_the_story(page)
+    return tree.above((certain | suspect).astype(int)) > 0
+
+
+def _alike(page: Evidence) -> Iterable[list[tuple[Block, int]]]:
+    """The blocks with their nodes, grouped by tag and names."""
+    groups = defaultdict[tuple[str, str], list[tuple[Block, int]]](list)
     for block, node in zip(page.blocks, page.node_of.tolist(), strict=True):
-        if block.tag == HIDDEN:
-            cut[node] = 2 * kept[node] < kept[0] or not kept[node]
-        elif not kept[node]:
-            marked[node] |= _is_marked(block) or (block.tag == "aside" and is_links[node])
-        elif block.tag == "main" or block.element.attr("role") == "main":
-            marked |= (tree.end <= node) | (tree.index >= tree.end[node])
-        elif is_menu_shaped[node] and _NAMES_A_MENU.search(_role_names(block)):
-            menus[block.names].append(node)
-    is_minor = tree.below(page.prose) <= max(page.prose.sum() / 2, _FEW_SENTENCES)
-    cut |= marked & (kept == 0) & is_minor
-    # A name that recurs, such as card-footer, belongs to the items of a listing.
-    cut[[node for nodes in menus.values() if len(nodes) < 3 for node in nodes]] = True
-    return tree.above(cut.astype(int)) > 0
+        groups[block.tag, block.names].append((block, node))
+    return groups.values()
 
 
-def _is_marked(block: Block) -> bool:
-    if block.tag == "form" and block.element.select_one("label, textarea"):
-        return True
-    if block.tag in ("header", "footer") and not block.element.closest("blockquote, figure"):
-        return True
-    return block.tag in _TAGS or bool(_NAMES_FURNITURE.search(_role_names(block)))
+def _holds_the_story(page: Evidence) -> Mask:
+    """The nodes that hold most of the prose, or the sentence that follows the headline."""
+    tree = page.tree
+    holds = tree.below(page.prose) > max(page.prose.sum() / 2, _FEW_SENTENCES)
+    if page.headline is not None:
+        following = np.flatnonzero(page.size * (tree.index > page.headline))[:1]
+        holds |= tree.below(page.prose * np.isin(tree.index, following)) > 0
+    return holds
+
+
+def _is_main(block: Block) -> bool:
+    return block.tag == "main" or block.element.attr("role") == "main"
+
+
+def _has_fields(form: Block) -> bool:
+    return form.element.select_one("label, textarea") is not None
+
+
+def _is_marked(block: Block, is_item: bool, *, is_links: bool) -> bool:
+    if block.tag in ("header", "footer") and not is_item:
+        return not block.element.closest("blockquote, figure")
+    return (
+        block.tag in _TAGS
+        or (block.tag == "aside" and is_links)
+        or bool(_NAMES_FURNITURE.search(_role_names(block)))
+        # A consent banner stands apart from the page, under any name.
+        or (block.parent == 0 and block.tag != "p" and "cookies" in block.element.text)
+    )
 
 
 def _role_names(block: Block) -> str:

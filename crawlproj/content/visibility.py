@@ -30,7 +30,8 @@ _FOLDED_NAME = re.compile(
     r"accordion|collaps|answer|faq|spoiler|toggle|expand|(?<![a-z])(?:tabs?|panel?|more)(?![a-z])"
 )
 _CONTROLS = (
-    "button, body > a[href^='#'], [class]:is([class*=editsection], .editbutton_section, .viewcode-link), "
+    "button, body > a[href^='#'], "
+    "[class]:is([class*=editsection], .editbutton_section, .viewcode-link), "
     "a[href*='#']:is([class*=skip], [class*=jump], [class*=to-top], [class*=link], "
     f"[class*=anchor], :is({HEADINGS}, dt) > *)"
 )

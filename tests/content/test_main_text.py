@@ -44,7 +44,16 @@ def lines_of(body, head=""):
 
 @pytest.mark.parametrize("head", ["", ARTICLE])
 @pytest.mark.parametrize(
-    "name", ["sidebar-right", "has-share-bar", "withComments", "ad-free", "below-nav", "related-on"]
+    "name",
+    [
+        "footer-fixed",
+        "sidebar-right",
+        "has-share-bar",
+        "withComments",
+        "ad-free",
+        "below-nav",
+        "related-on",
+    ],
 )
 def test_a_story_stays_whatever_its_wrapper_is_called(name, head):
     body = f'{HEADLINE}<div class="{name}">{prose(STORY[:2])}</div><div>{prose(REPLIES)}</div>'
@@ -59,6 +68,7 @@ def test_a_story_stays_whatever_its_wrapper_is_called(name, head):
         '<aside class="sponsored"><a href="/ladders">Ladders for less</a></aside>',
         '<div class="consent-notice"><p>This site keeps cookies to count its readers.</p></div>',
         '<div id="newsletter"><h3>Hear from us</h3><form><label>Email <input></label></form></div>',
+        "<section><h3>Reply</h3><form><label>Name</label><textarea></textarea></form></section>",
         '<p style="DISPLAY : none">Your message has been sent.</p>',
         f'<div style="color: red; visibility: hidden">{prose(REPLIES)}</div>',
     ],
@@ -73,6 +83,7 @@ def test_a_story_is_joined_around_furniture(furniture, head):
     [
         '<div class="comment"><span class="author">{}</span><p>{}</p></div>',
         '<article class="post"><aside><a href="/members/7">{}</a></aside><div>{}</div></article>',
+        '<div class="reply"><header><b>{}</b></header><p>{}</p></div>',
         '<table class="post"><tr><td class="username">{}<td><div>{}</div></table>',
     ],
 )
