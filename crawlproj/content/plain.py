@@ -59,7 +59,7 @@ def furniture(page: Evidence, likely: Mask) -> Mask:
         for block, node in members:
             if block.tag == HIDDEN:
                 certain[node] = is_minor[node] or not kept[node]
-            elif block.tag == "form" and not kept[node] and _has_fields(block):
+            elif block.tag == "form" and is_minor[node] and _asks_for_input(block, kept[node]):
                 # Little beside it is the form's heading.
                 holder = tree.parent[node]
                 is_whole = size[holder] - size[node] < _HEADING and is_minor[holder]
@@ -96,8 +96,9 @@ def _is_main(block: Block) -> bool:
     return block.tag == "main" or block.element.attr("role") == "main"
 
 
-def _has_fields(form: Block) -> bool:
-    return form.element.select_one("label, textarea") is not None
+def _asks_for_input(form: Block, kept: float) -> bool:
+    """A shop's form may hold the price, so labels count only if the model keeps none of it."""
+    return form.element.select_one("textarea" if kept else "label, textarea") is not None
 
 
 def _is_marked(block: Block, is_item: bool, *, is_links: bool) -> bool:
