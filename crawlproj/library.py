@@ -26,6 +26,8 @@ from crawlproj.worker.invocation import HANDOVER, REPLY
 
 _POLL = 0.02
 _SECONDS_TO_STOP = 2.0
+_LONGEST_SEEDS = 50_000
+"""Characters. More go by a file, as the size of an environment variable is limited."""
 
 
 def crawl(
@@ -111,6 +113,9 @@ class _Child:
         settings = {"JOBDIR": str(scratch / "job")} | {
             k: v for k, v in settings.items() if v is not None
         }
+        if len(arguments.get("seed", "")) > _LONGEST_SEEDS and "seeds" not in arguments:
+            (scratch / "seeds").write_text("\n".join(arguments.pop("seed").split()), "utf-8")
+            arguments["seeds"] = str(scratch / "seeds")
         self._file = ITEMS if "each" in arguments else PAGES
         self._reader: JobReader | None = None
         self._position = 0

@@ -79,6 +79,13 @@ def test_mistakes_and_dead_seeds_raise(serve):
         list(crawlproj.crawl(site.url, settings=QUICK))
 
 
+def test_a_long_list_of_seeds_is_taken(serve):
+    site = serve(fallback=page("any"))
+    seeds = [f"{site.url}{number}/{'x' * 2000}" for number in range(100)]
+    records = crawlproj.crawl(seeds, extract="none", settings=QUICK)
+    assert sorted(record["url"] for record in records) == sorted(seeds)
+
+
 def test_a_job_folder_can_be_read(serve):
     site = serve(graph({"/": ["/a", "/secret"]}) | robots("Disallow: /secret"))
     records = list(crawlproj.crawl(site.url, workers=2, settings=QUICK | {"JOBDIR": "job"}))

@@ -12,6 +12,7 @@ from crawlproj.config.settings import Config
 from crawlproj.errors import InputError
 
 _FOR_SCRAPYS_HANDLER = "it needs one of Scrapy's own DOWNLOAD_HANDLERS"
+_FOR_THEIR_MIDDLEWARE = "a proxy is blamed only for its own faults, which use no retry"
 REFUSED = {
     "the job's store is the queue; see -a order": (
         "SCHEDULER DUPEFILTER_CLASS SCHEDULER_PRIORITY_QUEUE SCHEDULER_DISK_QUEUE"
@@ -28,7 +29,7 @@ REFUSED = {
     "responses in hand are bounded by CONCURRENT_REQUESTS": (
         "RESPONSE_MAX_ACTIVE_SIZE SCRAPER_SLOT_MAX_ACTIVE_SIZE RESPONSE_ROUGH_SIZE"
     ),
-    "a proxy is blamed only for its own faults, which use no retry": (
+    _FOR_THEIR_MIDDLEWARE: (
         "ROTATING_PROXY_PAGE_RETRY_TIMES ROTATING_PROXY_CLOSE_SPIDER ROTATING_PROXY_BAN_POLICY"
     ),
     _FOR_SCRAPYS_HANDLER: (
@@ -50,9 +51,13 @@ def own_handlers(settings: BaseSettings) -> set[str]:
 
 
 def check_settings(settings: BaseSettings, config: Config) -> None:
-    uses_own_handler = own_handlers(settings) == {"http", "https"}
+    has_other_reader = {
+        _FOR_SCRAPYS_HANDLER: own_handlers(settings) != {"http", "https"},
+        _FOR_THEIR_MIDDLEWARE: "rotating_proxies"
+        in str(settings.getdict("DOWNLOADER_MIDDLEWARES")),
+    }
     for reason, names in REFUSED.items():
-        for name in names.split() if reason != _FOR_SCRAPYS_HANDLER or uses_own_handler else ():
+        for name in () if has_other_reader.get(reason) else names.split():
             if not _is_usual(name, settings):
                 raise InputError(f"the setting {name} cannot be honoured: {reason}.")
     reactor = settings["TWISTED_REACTOR"] or ""

@@ -59,11 +59,11 @@ class Secrets:
         return text
 
 
-def query_secrets(url: str) -> list[str]:
-    """The values in a seed's query that are named like a key, or look like one."""
+def query_secrets(url: str, *, by_looks: bool = True) -> list[str]:
+    """The values in a seed's query that are named like a key, or that look like one."""
     pairs = (pair.partition("=") for pair in url.partition("?")[2].split("&"))
     return [
         value
         for name, _, value in pairs
-        if _NAMES_A_SECRET.search(name) or _LOOKS_RANDOM.match(value)
+        if _NAMES_A_SECRET.search(name) or (by_looks and _LOOKS_RANDOM.match(value))
     ]

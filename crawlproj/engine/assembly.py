@@ -164,11 +164,12 @@ def assemble(crawler: Crawler, spider: Spider) -> tuple[Parts, OpenJob]:
 
 def _scope(spider: Spider, profile: Profile, arguments: Arguments) -> Scope:
     domains = getattr(spider, "allowed_domains", None)
-    if not domains:
+    if domains is None:
         return Scope(arguments.scope)
     if isinstance(domains, str):
         raise InputError("allowed_domains must be a list of domains, not one string.")
-    return AllowedDomains(arguments.scope if "scope" in profile.arguments else "any", domains)
+    kind = arguments.scope if "scope" in profile.arguments or not domains else "any"
+    return AllowedDomains(kind, lambda: getattr(spider, "allowed_domains", None) or ())
 
 
 def _previous_crawl(

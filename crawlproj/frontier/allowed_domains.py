@@ -1,6 +1,7 @@
 """The scope of a spider that has Scrapy's `allowed_domains`."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import lru_cache
 
 from crawlproj.errors import InputError
 from crawlproj.frontier.scope import Scope
@@ -10,18 +11,28 @@ from crawlproj.urls import host_of, name_of, resolve
 class AllowedDomains(Scope):
     """The part of a scope that lies in the domains or their subdomains, on any port."""
 
-    def __init__(self, kind: str, domains: Iterable[str | None]) -> None:
+    def __init__(self, kind: str, listed: Callable[[], Iterable[str | None]]) -> None:
+        """`listed` is asked anew for each URL, as a spider may add to its list."""
         super().__init__(kind)
-        self.domains = {_name(domain) for domain in domains if domain}
+        self._listed = listed
+
+    @property
+    def domains(self) -> frozenset[str]:
+        return _names(tuple(self._listed()))
 
     def __str__(self) -> str:
         return "allowed_domains"
 
     def __contains__(self, url: str) -> bool:
-        name = name_of(host_of(url))
-        while name and name not in self.domains:
+        name, domains = name_of(host_of(url)), self.domains
+        while name and name not in domains:
             name = name.partition(".")[2]
-        return bool(name) and super().__contains__(url)
+        return bool(name or not domains) and super().__contains__(url)
+
+
+@lru_cache(maxsize=1)
+def _names(listed: tuple[str | None, ...]) -> frozenset[str]:
+    return frozenset(_name(domain) for domain in listed if domain)
 
 
 def _name(domain: str) -> str:

@@ -12,6 +12,8 @@ from crawlproj.net.static_site import StaticSite
 from crawlproj.urls import fingerprint, host_of, name_of, origin_of
 from crawlproj.worker.sitemap_places import place_in_folder
 
+_FEW_SEEDS = 10
+
 
 class Seeding:
     """Keeps the scope, the address guard and the credentials in step with the seeds."""
@@ -42,7 +44,9 @@ class Seeding:
             self.first = self.first or seed.url + seed.hash_route
             self.count += 1
             self._digest += int.from_bytes(fingerprint(seed.url + seed.hash_route)[:8])
-            self.secrets += query_secrets(seed.url) if "?" in seed.url else ()
+            if "?" in seed.url:
+                # In a long list, a value that looks random is most likely each page's own id.
+                self.secrets += query_secrets(seed.url, by_looks=self.count <= _FEW_SEEDS)
             self._add(seed)
 
     @property

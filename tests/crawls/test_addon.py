@@ -105,7 +105,7 @@ def test_it_is_polite_explains_its_skips_and_runs_in_workers(serve, project):
     assert values(result.items, "path") == ["/", "/a", "/b", "/c"]
     assert_paced(site.log, 0.3)
     assert result.skipped == {f"{site.url}secret": "robots", other.url: "scope"}
-    assert "robots.txt" in shop.run("page", "job", f"{site.url}secret", program="crawlproj").stdout
+    assert "robots.txt" in shop.run("page", "job", f"{site.url}secret").stdout
 
 
 def test_an_argument_that_the_spider_uses_is_left_to_it(serve, project):
