@@ -118,7 +118,12 @@ def assemble(crawler: Crawler, spider: Spider) -> tuple[Parts, OpenJob]:
         check_installed()
     plan = _plan(arguments, config, seeding, previous)
     job = OpenJob(spider.name, arguments, config, plan, seeding, control)
-    client = Client(guard=guard, verify_certificates=config.verify_certificates)
+    has_secrets = logged_in or bool(secrets)
+    client = Client(
+        guard=guard,
+        verify_certificates=config.verify_certificates,
+        has_secrets=has_secrets or profile.has_callbacks,
+    )
     network = EngineNetwork(crawler, client, uses_proxy=config.uses_proxy)
 
     def new_session(nudge: Callable[[], None]) -> LeaseSession:
@@ -130,7 +135,6 @@ def assemble(crawler: Crawler, spider: Spider) -> tuple[Parts, OpenJob]:
             if previous and (arguments.max_age or arguments.revisit)
             else None,
         )
-        has_secrets = logged_in or bool(secrets)
         return LeaseSession(
             frontier, network, plan, seeding, control, has_secrets=has_secrets, nudge=nudge
         )

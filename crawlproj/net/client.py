@@ -73,13 +73,14 @@ class Client:
         *,
         guard: AddressGuard,
         verify_certificates: bool,
+        has_secrets: bool = False,
         keep_alive: float = 15.0,
         max_idle_connections: int = 256,
     ) -> None:
         self._guard = guard
         self._resolver = Resolver()
         self._tls = Tls(verify_certificates)
-        self._dialer = Dialer(guard, self._resolver, self._tls)
+        self._dialer = Dialer(guard, self._resolver, self._tls, has_secrets=has_secrets)
         limits = connection_limits()
         self._active = asyncio.Semaphore(limits.active)
         self._idle = IdleConnections(

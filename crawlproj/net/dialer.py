@@ -50,10 +50,13 @@ async def connect_socket(addresses: Sequence[str], port: int) -> socket.socket:
 class Dialer:
     """Opens a connection to a site, directly or through a proxy."""
 
-    def __init__(self, guard: AddressGuard, resolver: Resolver, tls: Tls) -> None:
+    def __init__(
+        self, guard: AddressGuard, resolver: Resolver, tls: Tls, *, has_secrets: bool = False
+    ) -> None:
         self._guard = guard
         self._resolver = resolver
         self._tls = tls
+        self._has_secrets = has_secrets
         self._need_all_groups: set[str] = set()
 
     async def open(
@@ -71,7 +74,8 @@ class Dialer:
         if not secure:
             return connection
         progress.stage = Stage.HANDSHAKE
-        all_groups = authority in self._need_all_groups
+        # Only secrets are worth the CPU time of a post-quantum key exchange.
+        all_groups = self._has_secrets or authority in self._need_all_groups
         try:
             return await self._tls.start(connection, host, direct=not proxy, all_groups=all_groups)
         except HandshakeFailed:

@@ -195,7 +195,8 @@ class Claim:
             " JOIN robots b ON b.origin = r.origin",
             rows=[(origin,) for origin in origins if origin not in known],
         ):
-            self.grant.robots.append(RobotsFile(origin, body, self._clock.local(fetched_at)))
+            if (moment := fetched_at + self._urls.job.clock_offset) <= self._clock.now + HORIZON:
+                self.grant.robots.append(RobotsFile(origin, body, self._clock.local(moment)))
 
 
 def _is_no_page(row: Row) -> bool:

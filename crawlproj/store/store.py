@@ -138,7 +138,11 @@ class Store:
             "INSERT INTO robots SELECT * FROM ROWS(origin text, fetched_at real, body bytes) r"
             " WHERE true ON CONFLICT (origin) DO UPDATE"
             " SET fetched_at = excluded.fetched_at, body = excluded.body",
-            rows=[(file.origin, clock.shared(file.fetched_at), file.body) for file in latest],
+            # By the wall clock: after a jump, reading robots.txt anew is the polite way to err.
+            rows=[
+                (file.origin, clock.shared(file.fetched_at) - job.clock_offset, file.body)
+                for file in latest
+            ],
         )
         run(
             "INSERT INTO moves SELECT * FROM ROWS(number int, seed text, target text) r",

@@ -108,12 +108,7 @@ def test_a_robots_txt_that_redirects_to_no_answer_is_left_for_the_next_run(serve
 
 def test_robots_txt_is_kept_for_a_day(serve, crawl, tmp_path):
     def hours_later(hours):
-        # Both clocks, or it would be a jump of the wall clock, which the job ignores.
-        code = (
-            "import time\nnow, clock = time.time, time.clock_gettime\n"
-            f"time.time = lambda: now() + {hours} * 3600\n"
-            f"time.clock_gettime = lambda which: clock(which) + {hours} * 3600"
-        )
+        code = f"import time\nnow = time.time\ntime.time = lambda: now() + {hours} * 3600"
         return started_with(tmp_path, code)
 
     site = serve(tree(4))
