@@ -1,5 +1,7 @@
 """Writing a tree as GitHub-flavoured Markdown."""
 
+from itertools import takewhile
+
 from turbohtml import Element, Markdown, Text
 
 from crawlproj.content import images, layout, listings
@@ -14,6 +16,7 @@ def _verbatim(element: Element, escaped: str) -> str:
 _STYLE = Markdown(
     tables=Markdown.Tables(cell_blocks="text"), converters={layout.VERBATIM: _verbatim}
 )
+_BLOCKS = "p, div, section, article, pre, table, ul, ol"
 _ONE_LINE_MARKUP = "a, code, kbd, samp, b, strong, i, em"
 # Inline data can run to megabytes, and a script means nothing outside its page.
 _NO_ADDRESS = ("data:", "javascript:", "blob:")
@@ -26,6 +29,8 @@ def to_markdown(root: Element, base: str) -> str:
     for listing in list(root.iter_elements("pre")):
         _name_language(listing)
     for block in list(root.iter_elements(("pre", "table", *layout.HEADING_TAGS))):
+        if block.tag in layout.HEADING_TAGS and block.select_one("p + p, pre, table, ul"):
+            _close_heading(block)
         _free_from_inline_markup(block)
     for link in list(root.iter_elements("a")):
         _resolve_link(link, base)
@@ -46,6 +51,15 @@ def _name_language(listing: Element) -> None:
     listing.clear()
     listing.attrs.pop("class", None)
     listing.append(code)
+
+
+def _close_heading(heading: Element) -> None:
+    """One that the page left open holds the story, and would fold it into one line."""
+    opening = takewhile(
+        lambda node: not (isinstance(node, Element) and node.matches(_BLOCKS)), heading.children
+    )
+    heading.insert(0, Element(heading.tag, children=list(opening)))
+    heading.tag = "div"
 
 
 def _free_from_inline_markup(block: Element) -> None:

@@ -104,6 +104,8 @@ def _asks_for_input(form: Block, kept: float) -> bool:
 def _is_marked(block: Block, is_item: bool, *, is_links: bool) -> bool:
     if block.tag in ("header", "footer") and not is_item:
         return not block.element.closest("blockquote, figure")
+    if block.tag == "table" and block.element.select_one("th"):
+        return False
     return (
         block.tag in _TAGS
         or (block.tag == "aside" and is_links)

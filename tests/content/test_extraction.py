@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -255,6 +257,24 @@ def test_huge_page_keeps_every_word():
 def test_huge_spans_do_not_inflate_the_result(format):
     html = "<table>" + "<tr><td colspan=1000 rowspan=1000>x<td colspan=50>y" * 1000
     assert len(extract(html, format)) < 5 * len(html)
+
+
+@both_formats
+def test_huge_table_takes_under_half_a_kilobyte_for_each_cell(format):
+    program = f"""if True:
+        import re
+        from crawlproj.content.extraction import Document, Extractor
+        page = Document("<table>" + ("<tr>" + "<td>1234567" * 8) * 40_000, "{URL}")
+        assert Extractor(format="{format}").extract(page).count("1234567") == 320_000
+        print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])"""
+    kilobytes = int(subprocess.check_output([sys.executable, "-c", program]))
+    assert kilobytes < 320_000 / 2
+
+
+def test_an_unclosed_headline_may_hold_the_story():
+    html = f"{ARTICLE}<title>Flood</title><h1>Flood<div>{f'<p>{PROSE}' * 6}</div>"
+    assert extract(html).count("river") == 6
+    assert markdown(html).split("\n\n") == ["# Flood", *[PROSE.strip()] * 6]
 
 
 def test_too_many_tags():
