@@ -24,10 +24,10 @@ def run_watch(site, folder):
     return json.loads((folder / TOLD).read_text()) if done.returncode else None
 
 
-def times_shown(sentence, report):
-    """How often a report spells out a sentence as an edit of a page that it knew."""
-    edits = [edit for page in report["changed"] for edit in page["edits"]]
-    edits += [group["edit"] for group in report["shared"]]
+def times_shown(sentence, url, report):
+    """How often a report spells out a sentence as an edit of that page."""
+    edits = [edit for page in report["changed"] if page["url"] == url for edit in page["edits"]]
+    edits += [group["edit"] for group in report["shared"] if url in group["urls"]]
     return sum(sentence in edit["new"] for edit in edits)
 
 
@@ -46,6 +46,7 @@ def watch_cms(bench):
                 sentence = f"The ferry now also calls at pier {number} on Sundays."
                 site.edit(number, sentence)
                 report = run_watch(site, folder)
-                once += bool(report) and times_shown(sentence, report) == 1
+                url = site.article_urls[number]
+                once += bool(report) and times_shown(sentence, url, report) == 1
                 echoes += bool(run_watch(site, folder))
         table.row(software.__name__, quiet_runs, alarms, edits, once, echoes)

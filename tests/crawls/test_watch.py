@@ -9,6 +9,8 @@ from xml.etree import ElementTree
 
 import pytest
 
+from benchmarks.watch import run_watch, times_shown
+from tests.cms import WordPress
 from tests.crawling import Running, wait_until
 from tests.sites import Answer, page, prose, tree
 
@@ -169,3 +171,13 @@ def test_a_session_in_the_links_makes_no_new_pages_and_does_not_pile_up(serve, w
     assert shown.startswith(f"new {site.origin}{documents[1]}")
     assert shown.endswith(": 1 new.\n")
     assert sum(path.startswith("/a?") for path in site.paths()) == 2
+
+
+def test_wordpress_raises_no_alarm_and_an_edit_is_reported_once(tmp_path):
+    with WordPress(articles=6) as blog:
+        assert run_watch(blog, tmp_path) is None
+        assert run_watch(blog, tmp_path) is None
+        blog.edit(1, "The ferry runs again.")
+        report = run_watch(blog, tmp_path)
+        assert times_shown("The ferry runs again.", blog.article_urls[1], report) == 1
+        assert run_watch(blog, tmp_path) is None
