@@ -27,6 +27,7 @@ from benchmarks import (
     scale,
     speed,
     traps,
+    watch,
 )
 from benchmarks.bench import Bench
 from benchmarks.measure import Failed, Unavailable
@@ -43,7 +44,7 @@ BENCHMARKS = {
         render.render,
         *(mirror.mirror_python, mirror.mirror_postgresql, mirror.mirror_latency),
         *(mirror.mirror_wordpress, mirror.mirror_react),
-        *(revisit.revisit, revisit.diff),
+        *(revisit.revisit, revisit.diff, watch.watch_cms),
         *(peers.peers, peers.crawlee, peers.rust_docs, peers.real_web),
         *(actions.growth, actions.growth_subclass, actions.growth_orders),
         *(actions.commands, actions.large_report),

@@ -100,5 +100,5 @@ def recrawl(bench):
     sent, resent = (sum(served.bytes_sent for served in run.log) / 1e6 for run in (first, again))
     table = Table("JDK docs, unchanged", "Crawl", *RUN_COLUMNS, "MB sent", "Bytes", "Speed")
     table.row("first", *run_cells(first), sent)
-    ratios = figure(resent / sent, "%", most=0.05), figure(again.rate / first.rate, "×", least=2)
+    ratios = figure(resent / sent, "%", most=0.05), figure(again.rate / first.rate, "×", least=3)
     table.row("with since", *run_cells(again), resent, *ratios)

@@ -3,12 +3,14 @@
 import hashlib
 import json
 import shutil
+import tarfile
 from collections import Counter
 from itertools import cycle
 
 import pytest
 
 from crawlproj.store.folder import JobFolder
+from tests.crawls.test_format_1 import HOME, JOBS, ROBOTS, ROUTES
 from tests.sites import Answer, Raw, graph, page, prose, redirect, tree
 
 MODIFIED = "Wed, 01 Jan 2020 00:00:00 GMT"
@@ -375,3 +377,18 @@ def test_revisit_is_refused_where_pages_cannot_be_carried_forward(serve, crawl):
     for arguments in ({}, {"since": "first", "extract": "markdown"}):
         (line,) = crawl(site.url, code=2, revisit=5, **arguments).stderr.splitlines()
         assert "-a revisit" in line
+
+
+def test_a_job_of_format_1_differs_only_where_the_site_does(serve, crawl):
+    with tarfile.open(JOBS / "sqlite.tar.xz") as archive:
+        archive.extractall(crawl.cwd)
+    noisy = {
+        url: f"{answer}<!-- served in 12 ms -->" if isinstance(answer, str) else answer
+        for url, answer in ROUTES.items()
+    }
+    noisy[f"{HOME}2"] = noisy[f"{HOME}2"].replace(prose(2).split()[3], "edited")
+    site = serve(noisy | ROBOTS)
+    result = crawl(HOME, proxy=site.origin, since="job", JOBDIR="today")
+    found = changes(result)
+    assert (found["/"], found["/1"], found["/moved"]) == ("same",) * 3
+    assert [path for path, change in found.items() if change == "changed"] == ["/2"]
