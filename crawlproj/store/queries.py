@@ -156,17 +156,6 @@ def settled_seeds(db: Database) -> list[tuple[str, int, Any, int, int]]:
     return [row[1:] for row in rows if Route.from_json(row[0]).kind is Kind.SEED]
 
 
-def good_pages(db: Database, after: int, last: int) -> list[tuple[str, int, str | None]]:
-    """URL, depth and route of the visits in the span that are good, or once were."""
-    return db.run(
-        "SELECT url, depth, extra FROM visits v JOIN urls u ON u.id = v.id"
-        " WHERE number > ? AND number <= ? AND (status BETWEEN 200 AND 299 OR notes LIKE ?)",
-        after,
-        last,
-        '%"last":[{"status":2%',
-    )
-
-
 def skipped(db: Database, job: JobState) -> Iterator[tuple[str, str]]:
     """Each URL that was skipped, with the reason."""
     query = (
