@@ -135,6 +135,7 @@ class Evidence:
         outermost = [blocks[index] for index in first.tolist()]
         self.kind = _numbered([(block.tag, block.style) for block in outermost])
         """The same for nodes that have the same tag and class."""
+        self.has_code = bool(tags[:, _TAGS["pre"]].any())
         self.is_heading = counts["headings"]
         in_title = [len(text) if text in head.title else 0 for text in self.texts]
         quoted = np.array(in_title) / (len(head.title) + 1)

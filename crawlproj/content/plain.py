@@ -38,8 +38,7 @@ _HEADING = 60
 def is_plain(page: Evidence) -> bool:
     styles = (page.kind == page.tree.index).sum()
     is_simple = styles < (_FEW_STYLES if page.head.is_promoted else _SOME_STYLES)
-    has_code = any(block.tag == "pre" for block in page.blocks)
-    return bool(is_simple) or (has_code and not _POST.search(page.head.kinds))
+    return bool(is_simple) or (page.has_code and not _POST.search(page.head.kinds))
 
 
 def furniture(page: Evidence, likely: Mask) -> Mask:

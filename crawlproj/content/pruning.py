@@ -60,9 +60,12 @@ def _likely(probabilities: Floats, size: Floats) -> Mask:
 
 def _complete_tables_and_code(page: Evidence, keep: Mask) -> None:
     """Code is never furniture, and a table with missing cells would mislead."""
+    units = [(b, page.node_of[i]) for i, b in enumerate(page.blocks) if b.tag in ("table", "pre")]
+    if not units:
+        return
     has_text = (page.size > 0).astype(int)
     kept, whole = page.tree.below(has_text * keep), page.tree.below(has_text)
-    for block, node in zip(page.blocks, page.node_of.tolist(), strict=True):
+    for block, node in units:
         is_partial = block.tag == "table" and kept[node] < whole[node] <= 4 * kept[node]
         if block.tag == "pre" or (is_partial and layout.is_grid(block.element)):
             keep[node : page.tree.end[node]] = True
@@ -115,7 +118,7 @@ def _cut(outline: Outline, page: Evidence, keep: Mask) -> None:
             block.erase_own_text()
         elif block.tag in ("td", "th"):
             block.element.clear()
-        elif block.tag == "figure" or block.element.select_one("figure:only-child"):
+        elif any(inner.tag == "figure" for inner in outline.blocks[index : block.end][:2]):
             block.element.replace_with(Element("div", children=block.element.select("img")))
         else:
             # The text before and after it must not run together.
