@@ -76,3 +76,15 @@ def wget2():
 
 def rust_docs():
     return _debian("rust-doc") / "usr/share/doc/rust-doc/html"
+
+
+def lychee():
+    return (
+        _installed("lychee", "micromamba create -y -q -p ./env -c conda-forge lychee")
+        / "env/bin/lychee"
+    )
+
+
+def linkinator():
+    install = "npm install --prefix . --no-audit --no-fund --ignore-scripts linkinator@8"
+    return _installed("linkinator", install) / "node_modules/.bin/linkinator"

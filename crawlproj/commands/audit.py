@@ -1,19 +1,24 @@
 """`scrapy audit`: crawls a site or a folder afresh, and prints its report."""
 
+import os
 import shutil
 import tempfile
 from argparse import ArgumentParser, Namespace
+from itertools import islice
 from pathlib import Path
 
 from crawlproj.command_line import CrawlingCommand
 from crawlproj.config.arguments import user_path
 from crawlproj.errors import InputError
+from crawlproj.net.static_site import StaticSite
 from crawlproj.reports.command import JobCommand, add_report_options
 from crawlproj.store.folder import JOB_PARTS, JobFolder
 from crawlproj.worker.invocation import BRIEF
 
 _ARGUMENTS = {"sitemap": "yes", "assets": "yes", "external": "yes", "extract": "none"}
 _INCOMPLETE = 3
+_MOST_WORKERS = 4
+_PAGES_PER_WORKER = 250
 _MARK = "state/audit"
 """In a job folder that this command has made, and may therefore replace."""
 
@@ -52,15 +57,22 @@ def _site(target: str, opts: Namespace) -> dict[str, str]:
     if "store" in opts.spargs:
         raise InputError("-a store is for a crawl that goes on. Use crawl site -a audit=yes.")
     if "://" not in target and (user_path(target).exists() or target.startswith((".", "/", "~"))):
-        # Files are finite, however alike they are.
         base_url = {"base_url": opts.base_url} if opts.base_url else {}
-        return {"folder": target, "traps": "no", **base_url}
+        # Files are finite, however alike they are.
+        return {"folder": target, "traps": "no", "workers": str(_workers(target)), **base_url}
     if not ("." in target or ":" in target or target.startswith("localhost")):
         raise InputError(f"{target} is not a folder. For a host of that name, add https://.")
     if opts.base_url:
         raise InputError("--base-url is for a folder.")
     opts.spargs["seed"] = f"{target} {opts.spargs.get('seed', '')}"
     return {}
+
+
+def _workers(folder: str) -> int:
+    """Reading files is all computation, so a large folder is worth the start of more processes."""
+    most = min(_MOST_WORKERS, os.process_cpu_count() or 1)
+    pages = sum(1 for _ in islice(StaticSite(user_path(folder)).pages(), most * _PAGES_PER_WORKER))
+    return max(1, pages // _PAGES_PER_WORKER)
 
 
 def _clear(path: Path) -> None:

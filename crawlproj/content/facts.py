@@ -36,11 +36,11 @@ _SHORT_PAGE = 600
 _NO_DOCUMENT = re.compile(
     r"preconnect|dns-prefetch|pingback|webmention|profile|shortlink|edituri|hub|[.:_]", re.I
 )
-_POINTING = (
-    "img, source, video, audio, track, embed, object, script[src], link, iframe, frame, image,"
-    " use, input[src], [background], [style*='url(']"
+_LOADING = (
+    "img source video audio track embed object script link iframe frame image use input".split()
 )
-_NAMING = "blockquote[cite], q[cite], meta[property='og:image'], meta[name='twitter:image']"
+_NAMING = ("blockquote", "q", "meta")
+_SHARED_IMAGES = ("og:image", "twitter:image")
 _NEEDS_NO_ALT = (
     "[alt], [aria-label], [aria-labelledby], [title], [role=presentation], [role=none],"
     " [width='1'], [width='0'], [hidden], [aria-hidden=true], [aria-hidden=true] *,"
@@ -113,7 +113,7 @@ class PageFacts:
 def read_facts(document: Document, codec: str = "utf-8") -> PageFacts:
     """`codec` is the one in which the page's links spell their queries."""
     tree = document.tree
-    heading = tree.select_one("h1, [role=heading][aria-level='1']")
+    heading = tree.select_one("h1") or tree.select_one("[role=heading][aria-level='1']")
     title = tree.select_one("title")
     main = tree.select_one("main, [role=main]") or tree.select_one("body")
     words = _visible_text(main) if main else ""
@@ -141,7 +141,8 @@ def read_facts(document: Document, codec: str = "utf-8") -> PageFacts:
     )
     anchors = [element.attr("id") or "" for element in tree.select("[id]")]
     anchors += [element.attr("name") or "" for element in tree.select("a[name]")]
-    return PageFacts(facts, document.base, codec, anchors, list(_references(document)))
+    own = set(anchors) if next(tree.iter_elements("base"), None) is None else set()
+    return PageFacts(facts, document.base, codec, anchors, list(_references(document, own)))
 
 
 def _value(element: Element, name: str) -> str:
@@ -169,29 +170,37 @@ def _json_errors(scripts: list[Element]) -> Iterator[tuple[str, int]]:
             pass  # Too large a number or too deep a nesting for Python, but JSON all the same.
 
 
-def _references(document: Document) -> Iterator[Mention]:
+def _references(document: Document, anchors: set[str]) -> Iterator[Mention]:
+    """Links to the page's own `anchors` are left out, since nothing can be wrong with them."""
+    tree = document.tree
     # What stands in a template is not on the page, and its addresses are often placeholders.
-    inert = set(document.tree.select("template:not([shadowrootmode]) *"))
+    inert = {
+        element
+        for template in tree.iter_elements("template")
+        for element in template.iter_elements()
+    }
 
-    def select(selector: str) -> Iterable[Element]:
-        return filterfalse(inert.__contains__, document.tree.select(selector))
+    def on_page(elements: Iterable[Element]) -> Iterable[Element]:
+        return filterfalse(inert.__contains__, elements) if inert else elements
 
-    for link in select("a, area"):
+    for link in on_page(tree.iter_elements(("a", "area"))):
         address = link.attr("href")
-        if address and not (address[0] == "#" and _is_button(link)):
+        if address and not (address[0] == "#" and (address[1:] in anchors or _is_button(link))):
             yield address, link.source_line or 0, _label(link), LINK
-    for element in select(_POINTING):
+    styled = tree.select("[style*='url(']") if "url(" in document.html else ()
+    for element in on_page(dict.fromkeys([*tree.iter_elements(_LOADING), *styled])):
         tag = Tag(element.tag, {name: element.attr(name) or "" for name in element.attrs}, "")
         for name in tag.attributes:
             for found in attribute_references(tag, name):
                 if (role := _role(tag, found.role)) and not found.url.startswith("data:"):
                     yield found.url, element.source_line or 0, _value(element, "alt"), role
-    for element in select(_NAMING):
+    for element in on_page(tree.iter_elements(_NAMING)):
+        is_image = (element.attr("property") or element.attr("name")) in _SHARED_IMAGES
+        address = _value(element, "content" if is_image else "cite")
         # Many pages give the author's name as the source of a quotation.
-        address = _value(element, "cite") or _value(element, "content")
         if address.startswith(("http:", "https:", "/")):
             yield address, element.source_line or 0, "", RELATED
-    for style in select("style"):
+    for style in on_page(tree.iter_elements("style")):
         css, line, position = style.text, style.source_line or 0, 0
         for found in css_references(css):
             line, position = line + css.count("\n", position, found.start), found.start

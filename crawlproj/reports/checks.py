@@ -75,7 +75,7 @@ def broken_fragments(site: Site) -> Faults:
     for link in site.links_to(site.missing_fragments):
         fragment = link.written.partition("#")[2]
         if link.role == LINK and fragment in site.missing_fragments[link.target]:
-            page = site.pages[site.page_at(link.target)].url
+            page = site.pages[site.graph.end(link.target)].url
             yield _at(link, f"{page}#{fragment.strip()}")
 
 
