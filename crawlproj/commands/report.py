@@ -7,7 +7,7 @@ from crawlproj.reports.command import JobCommand, add_report_options
 
 class Command(JobCommand):
     def short_desc(self) -> str:
-        return "Report a crawl's broken links, redirects, duplicates and more"
+        return "Report a crawl's broken links, page checks, redirects and more"
 
     def add_options(self, parser: ArgumentParser) -> None:
         super().add_options(parser)

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from crawlproj.config.secrets import Secrets, query_secrets
 from crawlproj.console import counted
 from crawlproj.model import Skip
 from crawlproj.reasons import SKIPS
@@ -21,6 +22,7 @@ _MOST_HOPS_LISTED = 25
 _UNCHECKED = {
     Skip.NOFOLLOW: "only pages that say nofollow have them. -s ROBOTSTXT_OBEY=False checks them.",
     Skip.ROBOTS: "robots.txt forbids them.",
+    Skip.DEPTH: "they lie beyond DEPTH_LIMIT.",
 }
 
 
@@ -52,19 +54,16 @@ class Audit:
         site = self.site = Site(reader, graph)
         self.verdicts = site.verdicts
         self.findings = find(site)
+        self.seed = job.identity.get("seed", "")
+        self._hide_secrets()
         self.ignored = 0
         """How many findings `--ignore` has taken out."""
-        self.root = root_of(job.identity.get("base_url") or job.identity.get("seed", ""))
+        self.root = root_of(job.identity.get("base_url") or self.seed)
         pages = self.pages = graph.pages
         self.recorded = [n for n, page in enumerate(pages) if page.recorded and not page.is_outside]
         """The site's own URLs that were asked for."""
-        self.outside = len(
-            [
-                n
-                for n, page in enumerate(pages)
-                if page.is_outside and len(graph.linking_directly(n))
-            ]
-        )
+        outside = (node for node, page in enumerate(pages) if page.is_outside)
+        self.outside = sum(len(graph.linking_directly(node)) > 0 for node in outside)
         """How many addresses on other sites the site links to."""
         good = [node for node in self.recorded if pages[node].is_good and node not in site.aliases]
         html = [node for node in good if pages[node].is_html]
@@ -83,6 +82,26 @@ class Audit:
         self.ranks: list[float] = graph.ranks.round(4).tolist()
         self.central = heapq.nlargest(_TOP, html, key=self.ranks.__getitem__)
 
+    def _hide_secrets(self) -> None:
+        """Reports end up in build logs and repositories, where a key in the seed must not."""
+        secrets = Secrets()
+        secrets.add(query_secrets(self.seed))
+        if not secrets:
+            return
+        hide = secrets.hide
+        self.seed = hide(self.seed)
+        for page in self.graph.pages:
+            page.url, page.location = hide(page.url), page.location and hide(page.location)
+        self.verdicts.by_url = {hide(url): node for url, node in self.verdicts.by_url.items()}
+        for finding in self.findings:
+            finding.target, finding.detail = hide(finding.target), hide(finding.detail)
+            finding.faults = [
+                fault._replace(
+                    target=finding.target, detail=finding.detail, through=hide(fault.through)
+                )
+                for fault in finding.faults
+            ]
+
     def found_by(self, check: str) -> list[Finding]:
         return [finding for finding in self.findings if finding.check.name == check]
 
@@ -95,6 +114,8 @@ class Audit:
             for reason, why in _UNCHECKED.items()
             if (number := job[f"skipped:{reason}"])
         ]
+        if job[f"skipped:{Skip.SCOPE}"] and "external" not in job.identity:
+            sentences.append("Links to other sites were not checked: that takes -a external=yes.")
         if "assets" not in job.identity:
             sentences.append(
                 "Images and documents were not checked: that takes a crawl with -a assets=yes."

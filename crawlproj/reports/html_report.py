@@ -86,7 +86,7 @@ def _compact(number: int) -> str:
 
 def _overview(audit: Audit) -> dict[str, Any]:
     job, pages = audit.job, [audit.pages[node] for node in audit.recorded]
-    seed = job.identity.get("seed", "")
+    seed = audit.seed
     site = seed.partition("://")[2].removesuffix("/") or seed.partition(" (")[0]
     if "://" not in seed and pages:
         # Several seeds, or a spider's own start.

@@ -27,7 +27,7 @@ def as_json(audit: Audit) -> Entry:
 
     changes = {kind: _urls(audit, nodes) for kind, nodes in audit.changes.items()}
     return {
-        "seed": job.identity.get("seed"),
+        "seed": audit.seed,
         "root": audit.root,
         "state": audit.state,
         "counts": {

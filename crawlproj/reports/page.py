@@ -11,7 +11,7 @@ from crawlproj.config.seeds import parse_seed
 from crawlproj.console import Console, counted, printable
 from crawlproj.content.charset import decode
 from crawlproj.errors import InputError
-from crawlproj.model import Kind, Route, Skip, fingerprint_of
+from crawlproj.model import OUTSIDE_NOTE, Kind, Route, Skip, fingerprint_of
 from crawlproj.reasons import SKIPS
 from crawlproj.reports.bodies import HOW_TO_KEEP, body_of, keeps_bodies
 from crawlproj.reports.jobs import (
@@ -88,7 +88,8 @@ def _find(reader: JobReader, url: str) -> KnownUrl | None:
             return respelled
     if known is None or known.state == SKIPPED:
         # A link to it may be skipped, and the same URL be asked for in another way.
-        other = queries.url_by_fingerprint(db, fingerprint_of(url, Route(Kind.SITEMAP)))
+        ways = (fingerprint_of(url, Route(kind)) for kind in (Kind.SITEMAP, Kind.OUTSIDE))
+        other = next(filter(None, (queries.url_by_fingerprint(db, way) for way in ways)), None)
         if other is None and has_own_requests(reader):
             rows = (queries.url_by_text(db, spelling) for spelling in _either_scheme(url))
             other = next(filter(None, rows), None)
@@ -142,6 +143,9 @@ def _verdict(
         return "fetched", "Asked for as the site's robots.txt, which gets no record."
     if known is None:
         return "unseen", "Never seen: it is no seed, and nothing that was crawled links to it."
+    if answer := orjson.loads(known.notes or "{}").get(OUTSIDE_NOTE):
+        state, why = _outcome(answer)
+        return state, f"A link out of the scope, which gets no record. {why}"
     if known.state == DONE:
         return "fetched", "Asked for as a sitemap, which gets no record."
     if known.state == SKIPPED:

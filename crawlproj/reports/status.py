@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+from crawlproj.config.secrets import Secrets, query_secrets
 from crawlproj.errors import InputError
 from crawlproj.items import timestamp
 from crawlproj.reasons import SKIPS
@@ -38,6 +39,8 @@ def _seconds(max_age: str) -> float:
 
 
 class _Tally:
+    """Counts URLs by their outcome: in all, for each depth and for each host."""
+
     def __init__(self) -> None:
         self.total: Counter[str] = Counter()
         self.depths: defaultdict[int, Counter[str]] = defaultdict(Counter)
@@ -73,8 +76,10 @@ def status_of(reader: JobReader, max_age: float | None) -> dict[str, Any]:
         counts = tally.hosts[host]
         return -counts["fetched"] - counts["failed"] - counts["queued"], -counts.total(), host
 
+    seed, secrets = reader.job.identity.get("seed", ""), Secrets()
+    secrets.add(query_secrets(seed))
     return {
-        "seed": reader.job.identity.get("seed"),
+        "seed": secrets.hide(seed),
         "state": state_of(reader),
         **spelled(tally.total),
         "waiting": queries.waiting_hosts(reader.db),

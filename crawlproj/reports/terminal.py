@@ -21,7 +21,7 @@ _MOST_NOTICES = 3
 def lines(audit: Audit) -> Iterator[str]:
     job = audit.job
     queued = job["queued"] + job["claimed"]
-    site = job.identity.get("folder") or job.identity.get("seed")
+    site = job.identity.get("folder") or audit.seed
     yield f"Crawl of {site}: {STATES[audit.state]}."
     yield (
         f"{counted(job['pages'], 'page')}, {counted(job['redirects'], 'redirect')},"

@@ -14,7 +14,7 @@ from crawlproj.store.urls import halves
 _VISITS_AT_ONCE = 2000
 _URL = (
     "SELECT u.key, u.url, u.host, u.depth, u.state, u.reason, u.attempts, u.pattern, r.url,"
-    " v.start, v.length FROM urls u LEFT JOIN visits v ON v.id = u.id"
+    " v.start, v.length, v.notes FROM urls u LEFT JOIN visits v ON v.id = u.id"
     " LEFT JOIN urls r ON r.id = u.referer"
 )
 
@@ -32,6 +32,7 @@ class KnownUrl(NamedTuple):
     start: int | None
     """Where its record is, if it has one."""
     length: int | None
+    notes: str | None
 
 
 class Visited(NamedTuple):

@@ -127,7 +127,7 @@ def test_chains_that_share_a_long_tail_are_listed_in_part(serve, crawl):
 
 def test_it_says_what_nofollow_and_robots_txt_left_unchecked(untidy, report):
     said = untidy.run("report", code=1).stdout
-    nofollow, robots, assets = report["unchecked"]
+    nofollow, robots, *_ = report["unchecked"]
     assert nofollow.startswith("1 link went unchecked: only pages that say nofollow")
     assert robots == "1 link went unchecked: robots.txt forbids them."
-    assert all(sentence in said for sentence in (nofollow, robots, assets))
+    assert all(sentence in said for sentence in report["unchecked"])
