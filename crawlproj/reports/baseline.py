@@ -26,6 +26,8 @@ class Baseline:
                 self._pages[check, names[target]].update(names[page] for page in pages)
         except OSError as error:
             raise InputError(f"--baseline: cannot read {name}: {error.strerror}") from None
+        except json.JSONDecodeError as error:
+            raise InputError(f"--baseline: {name} is not the output of --json ({error}).") from None
         except ValueError, LookupError, TypeError, AttributeError, RecursionError:
             raise InputError(f"--baseline: {name} is not the output of --json.") from None
 
