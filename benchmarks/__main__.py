@@ -16,6 +16,7 @@ import pytest
 
 from benchmarks import (
     actions,
+    audit,
     cms,
     delay,
     exports,
@@ -42,6 +43,7 @@ BENCHMARKS = {
         *(parallel.workers, parallel.postgres, parallel.latency, parallel.postgres_opic),
         *(scale.million, scale.million_scored, scale.ten_million),
         render.render,
+        audit.audit,
         *(mirror.mirror_python, mirror.mirror_postgresql, mirror.mirror_latency),
         *(mirror.mirror_wordpress, mirror.mirror_react),
         *(revisit.revisit, revisit.diff, watch.watch_cms),

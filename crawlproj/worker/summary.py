@@ -89,7 +89,7 @@ class Summary:
         skipped = [
             f"{job[f'skipped:{skip}']:,} {words}"
             for skip, (words, _) in SKIPS.items()
-            if job[f"skipped:{skip}"]
+            if job[f"skipped:{skip}"] and not (skip == Skip.SCOPE and job["outside"])
         ]
         own = (PAGES, ITEMS) if job["items"] else (PAGES,)
         files = " and ".join([*(str(control.folder.path / name) for name in own), *self.feeds])
