@@ -18,7 +18,7 @@ class Command(command_line.ExportingCommand):
         from crawlproj.exports.mirror import check_destination
 
         check_destination(dest)
-        defaults = {"warc": "yes", "assets": "yes", "extract": "none"}
+        defaults = {"warc": "yes", "assets": "all", "extract": "none"}
         if opts.spargs.keys() & {"content", "drop"}:
             raise InputError("a mirror holds whole pages, so it takes no -a content or -a drop.")
         arguments = parse_arguments(defaults | opts.spargs)

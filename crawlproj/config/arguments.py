@@ -39,6 +39,7 @@ class Arguments:
     retry: bool = False
     sitemap: bool = False
     assets: bool = False
+    assets_anywhere: bool = False
     external: bool = False
     audit: bool = False
     folder: Path | None = None
@@ -73,7 +74,7 @@ class Arguments:
             "content": self.content,
             "drop": self.drop,
             "match": self.match and self.match.pattern,
-            "assets": "yes" if self.assets else None,
+            "assets": "all" if self.assets_anywhere else "yes" if self.assets else None,
             "documents": "yes" if self.documents else None,
             "each": self.each,
             "audit": "yes" if self.audit else None,
@@ -191,7 +192,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "traps": yes_or_no,
     "retry": yes_or_no,
     "sitemap": yes_or_no,
-    "assets": yes_or_no,
+    "assets": lambda value: value.lower() == "all" or yes_or_no(value),
     "external": yes_or_no,
     "audit": yes_or_no,
     "folder": user_path,
@@ -259,6 +260,7 @@ def parse_arguments(arguments: Mapping[str, Any], own: Collection[str] = ()) -> 
         except InputError as error:
             # A header that is typed as in HTTP has its secret in the name.
             raise InputError(f"-a {re.split(r'[: ]', name)[0]}: {error}") from None
+    values["assets_anywhere"] = str(arguments.get("assets")).strip().lower() == "all"
     if values.get("wait") or values.get("screenshots"):
         values.setdefault("render", "always")
     options = Arguments(**values)

@@ -80,7 +80,9 @@ def assemble(crawler: Crawler, spider: Spider) -> tuple[Parts, OpenJob]:
         # A spider's own link extractors have their own lists.
         skipped_extensions=skipped_extensions(arguments) if profile.pick_links else (),
         max_length=config.url_length,
-        embeds_anywhere=arguments.warc,
+        # For an archive, the browser loads from any host already.
+        embeds_anywhere=arguments.assets_anywhere
+        or (arguments.warc and arguments.render != "never"),
         embeds_in_domain=site is None,
     )
     seeds = Seeds(

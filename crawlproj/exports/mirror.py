@@ -48,7 +48,7 @@ def check_destination(root: Path) -> None:
 def export_mirror(task: ExportTask) -> Exported:
     root, identity = task.folder(), task.reader.job.identity
     if "warc" not in identity:
-        raise InputError("this crawl keeps no files. Crawl with -a warc=yes -a assets=yes.")
+        raise InputError("this crawl keeps no files. Crawl with -a warc=yes -a assets=all.")
     with page_folder(root, ".html", _INDEX_KEYS) as folder:
         mirror = _Mirror(task.reader, folder)
         mirror.name_files()
@@ -58,7 +58,7 @@ def export_mirror(task: ExportTask) -> Exported:
         done.left_out, gaps = mirror.list_missing()
         done.notes += gaps
     if "assets" not in identity:
-        done.notes.append("Crawl with -a assets=yes to have all images, styles and scripts.")
+        done.notes.append("Crawl with -a assets=all to have all images, styles and scripts.")
     return done
 
 

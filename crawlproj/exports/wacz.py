@@ -46,7 +46,7 @@ def export_wacz(task: ExportTask) -> Exported:
         if name.startswith(f"{WARC}/")
     }
     if not warcs:
-        raise InputError("this crawl has archived nothing. Crawl with -a warc=yes -a assets=yes.")
+        raise InputError("this crawl has archived nothing. Crawl with -a warc=yes -a assets=all.")
     with task.file(_OPENING) as file, ZipFile(file, "w") as archive:
         package = _Package(archive)
         for path, length in warcs.items():
@@ -58,7 +58,7 @@ def export_wacz(task: ExportTask) -> Exported:
         package.describe(Path(task.dest).stem)
     done.notes.append(f"It holds {counted(len(warcs), 'WARC file')}.")
     if not reader.job.identity.keys() & {"assets", "render"}:
-        done.notes.append("Crawl with -a assets=yes to have images, styles and scripts.")
+        done.notes.append("Crawl with -a assets=all to have images, styles and scripts.")
     return done
 
 

@@ -32,6 +32,11 @@ class WarcMiddleware:
             raise NotConfigured
         return cls(parts.secrets, parts.jars, logged_in=parts.link_filter.logged_in)
 
+    def process_request(self, request: Request) -> None:
+        """If the URL is asked for again and that fails, the earlier answer is not its record's."""
+        if download := download_of(request):
+            download.archive = None
+
     def process_response(self, request: Request, response: Response) -> Response:
         download, keep = download_of(request), request.meta.get(ARCHIVE)
         if not (download or keep):
