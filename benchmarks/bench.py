@@ -14,6 +14,7 @@ CRAWLERS = Path(__file__).parent / "crawlers"
 CONNECTIONS = 32
 FULL_SPEED = {
     "extract": "none",
+    "workers": 1,
     "JOBDIR": "job",
     "DOWNLOAD_DELAY": 0,
     "CONCURRENT_REQUESTS": CONNECTIONS,

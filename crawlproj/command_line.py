@@ -84,12 +84,11 @@ class CrawlingCommand(CheckedCommand):
         """`defaults` are arguments that the user's own -a overrule. Once for each process."""
         assert self.crawler_process
         settings, arguments = self.crawler_process.settings, defaults | opts.spargs
-        if "workers" in arguments:
-            # The other workers only crawl, and do not run this command.
-            given = settings.copy_to_dict().items()
-            own = {name: value for name, value in given if settings.getpriority(name) in _OWN}
-            order = {"arguments": arguments, "settings": own}
-            settings.set(HANDOVER, orjson.dumps(order, default=_path_of).decode(), "cmdline")
+        # The other workers only crawl, and do not run this command.
+        given = settings.copy_to_dict().items()
+        own = {name: value for name, value in given if settings.getpriority(name) in _OWN}
+        order = {"arguments": arguments, "settings": own}
+        settings.set(HANDOVER, orjson.dumps(order, default=_path_of).decode(), "cmdline")
         return self.launch(SiteSpider, arguments)
 
 

@@ -11,12 +11,8 @@ from scrapy.utils.conf import closest_scrapy_cfg
 from crawlproj import settings as ours
 from crawlproj.content.compression import ACCEPT_ENCODING
 from crawlproj.engine.internals import Signals, is_inspected, remember_safe_urls
-from crawlproj.engine.profile import PROFILE
+from crawlproj.engine.profile import PROFILE, has_own_code
 
-_BRING_OWN_CODE = (
-    "DOWNLOADER_MIDDLEWARES", "DOWNLOAD_HANDLERS", "SPIDER_MIDDLEWARES", "ITEM_PIPELINES",
-    "EXTENSIONS", "HTTPAUTH_USER", "HTTPAUTH_PASS",
-)  # fmt: skip
 _OWN_SETTINGS = ("POLITENESS_", "OUTAGE_", "ALLOW_PRIVATE_", "ROTATING_PROXY_", "WARC_")
 
 
@@ -28,9 +24,7 @@ class Addon:
             raise NotConfigured
         crawler.signals = Signals(crawler)
         remember_safe_urls()
-        profile = getattr(crawler.spider, PROFILE, None)
-        self._is_site_spider = profile is not None
-        self._runs_own_code = type(crawler.spider).__module__ != "crawlproj.spiders.site"
+        self._crawler, self._is_site_spider = crawler, hasattr(crawler.spider, PROFILE)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -60,7 +54,9 @@ class Addon:
             if not any(str(name).lower() == "accept-encoding" for name in headers):
                 headers.set("Accept-Encoding", ACCEPT_ENCODING, "addon")
         _follow_replaced(settings)
-        if not (self._runs_own_code or any(settings[name] for name in _BRING_OWN_CODE)):
+        if not (
+            has_own_code(self._crawler) or settings["HTTPAUTH_USER"] or settings["HTTPAUTH_PASS"]
+        ):
             for middleware in ours.FOR_OWN_CODE:
                 del settings["DOWNLOADER_MIDDLEWARES_BASE"][middleware]
         if settings.getbool("HTTPCACHE_ENABLED") and not closest_scrapy_cfg():

@@ -13,7 +13,8 @@ from crawlproj.config.refusals import setting_warnings
 from crawlproj.console import Console
 from crawlproj.engine.assembly import assemble
 from crawlproj.engine.logs import CrawlLog
-from crawlproj.engine.parts import provide, withdraw
+from crawlproj.engine.parts import Parts, provide, withdraw
+from crawlproj.engine.profile import has_own_code
 from crawlproj.errors import OutputError
 from crawlproj.model import Skip
 from crawlproj.store.folder import LOG
@@ -47,6 +48,21 @@ def naming_mistakes() -> Iterator[None]:
         raise
 
 
+def _may_add_workers(crawler: Crawler, parts: Parts) -> bool:
+    """Only where the user could not tell, but by the speed."""
+    arguments = parts.arguments
+    files = filter(None, (arguments.seeds, arguments.cookies))
+    return not (
+        "workers" in parts.profile.arguments
+        or has_own_code(crawler)
+        or arguments.since
+        or arguments.store
+        or arguments.render != "never"
+        or parts.config.politeness.connections == 1
+        or not all(file.is_file() for file in files)  # A pipe cannot be read twice.
+    )
+
+
 class Lifecycle:
     """The first extension to be built. It opens the job, and closes it after the spider."""
 
@@ -62,6 +78,7 @@ class Lifecycle:
         invocation = Invocation.of(settings)
         others = 0 if control.line else arguments.workers - 1
         self._supervisor = Supervisor(others, invocation, control)
+        self._may_grow = _may_add_workers(crawler, parts)
         self._feeds: Feeds | None = None
         self._subject = Subject(
             spider=spider.name,
@@ -102,7 +119,10 @@ class Lifecycle:
 
     def begin(self) -> None:
         if self.control.line is None:
-            self._supervisor.start(self.control.folder.path)
+            folder, worker = self.control.folder.path, self._worker
+            self._supervisor.start(folder)
+            if self._may_grow:
+                self._supervisor.grow_with_load(folder, lambda: worker.counts.get("queued", 0))
             limit = self._subject.page_limit
             self.control.console.show_progress(lambda: self._worker.counts, limit)
 

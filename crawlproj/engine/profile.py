@@ -7,11 +7,16 @@ from types import CodeType
 from typing import Any
 
 from scrapy import Spider
+from scrapy.crawler import Crawler
 
 from crawlproj.config.arguments import is_argument
 
 PROFILE = "_crawlproj_profile"
 """The attribute in which a SiteSpider leaves its own."""
+_COMPONENTS = (
+    "DOWNLOADER_MIDDLEWARES", "DOWNLOAD_HANDLERS", "SPIDER_MIDDLEWARES", "ITEM_PIPELINES",
+    "EXTENSIONS",
+)  # fmt: skip
 _AS_IN_SCRAPY = {"scope": "any", "extract": "none", "traps": "no"}
 
 
@@ -54,6 +59,12 @@ def profile_of(spider: Spider) -> Profile:
         if is_argument(name)
     ]
     return Profile(arguments=_AS_IN_SCRAPY | ours, own_arguments=given, notices=notices)
+
+
+def has_own_code(crawler: Crawler) -> bool:
+    """Whether the spider, or any component, is not the crawler's own."""
+    is_ours = type(crawler.spider).__module__ == "crawlproj.spiders.site"
+    return not is_ours or any(crawler.settings[name] for name in _COMPONENTS)
 
 
 def _names_used(cls: type[Spider]) -> Iterator[str]:

@@ -5,9 +5,12 @@ through the store.
 """
 
 import asyncio
+import logging
+import os
 import signal
 import socket
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from types import FrameType
@@ -21,9 +24,16 @@ from crawlproj.worker.control import Control
 from crawlproj.worker.invocation import Invocation
 from crawlproj.worker.processes import Process
 
+logger = logging.getLogger(__name__)
+
 _POLL = 0.02
 _CRASHES_IN_A_ROW = 5
 _STEADY_SECONDS = 2.0
+_BUSY = 0.9
+_WORTH_A_WORKER = 2000
+"""Queued URLs. Fewer are done before a new process has loaded."""
+_MOST_ADDED = 3
+"""More would mostly wait for the store's write lock."""
 
 
 class Supervisor:
@@ -38,12 +48,30 @@ class Supervisor:
             number: processes.start(number, *self._command) for number in range(1, size + 1)
         }
         self._tasks: list[asyncio.Task[None]] = []
+        self._growing: asyncio.Task[None] | None = None
         self._stopping = False
 
     def start(self, folder: Path) -> None:
-        self._tasks = [asyncio.create_task(self._supervise(n, folder)) for n in self._workers]
-        if self._workers:
-            signal.signal(signal.SIGTSTP, self._suspend)
+        for number in self._workers:
+            self._watch(number, folder)
+
+    def _watch(self, number: int, folder: Path) -> None:
+        self._tasks.append(asyncio.create_task(self._supervise(number, folder)))
+        signal.signal(signal.SIGTSTP, self._suspend)
+
+    def grow_with_load(self, folder: Path, queued: Callable[[], int]) -> None:
+        """Add workers, up to one for each core, while this one's CPU is what limits the crawl."""
+        if self._command[0]:
+            self._growing = asyncio.create_task(self._grow(folder, queued))
+
+    async def _grow(self, folder: Path, queued: Callable[[], int]) -> None:
+        for number in range(1, min(os.process_cpu_count() or 1, _MOST_ADDED + 1)):
+            while await _share_of_a_core() < _BUSY or queued() < _WORTH_A_WORKER:
+                pass
+            logger.info("The CPU is the limit, so worker %d is started", number)
+            self._workers[number] = processes.start(number, *self._command)
+            self._watch(number, folder)
+            await asyncio.sleep(_STEADY_SECONDS)
 
     def _suspend(self, number: int, frame: FrameType | None) -> None:
         """Ctrl-Z, like Ctrl-C, reaches only the supervisor."""
@@ -103,9 +131,20 @@ class Supervisor:
         writer.close()
 
     def stop(self) -> None:
+        if self._growing:
+            self._growing.cancel()
         if not self._stopping:
             self._stopping = True
             self._signal(signal.SIGTERM)
 
     async def join(self) -> None:
+        if self._growing:
+            self._growing.cancel()
         await asyncio.gather(*self._tasks)
+
+
+async def _share_of_a_core() -> float:
+    """That this process uses in the next moment."""
+    began, used = time.monotonic(), time.process_time()
+    await asyncio.sleep(0.25)
+    return (time.process_time() - used) / (time.monotonic() - began)

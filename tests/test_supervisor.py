@@ -1,0 +1,36 @@
+"""When the supervisor adds workers by itself."""
+
+import asyncio
+from pathlib import Path
+
+import pytest
+
+from crawlproj.worker import supervisor
+from crawlproj.worker.invocation import Invocation
+
+
+@pytest.mark.parametrize(
+    ("cores", "load", "queued", "added"),
+    [(2, 1.0, 5000, 1), (16, 1.0, 5000, 3), (1, 1.0, 5000, 0), (4, 0.3, 5000, 0), (4, 1.0, 50, 0)],
+)
+def test_only_a_busy_crawl_with_a_long_queue_gets_more(monkeypatch, cores, load, queued, added):
+    started = []
+
+    async def share():
+        await asyncio.sleep(0)
+        return load
+
+    async def run():
+        first = supervisor.Supervisor(0, Invocation(["crawl", "site"]), None)
+        first.grow_with_load(Path("job"), lambda: queued)
+        for _ in range(50):
+            await asyncio.sleep(0)
+        await first.join()
+
+    monkeypatch.setattr(supervisor, "_share_of_a_core", share)
+    monkeypatch.setattr(supervisor, "_STEADY_SECONDS", 0)
+    monkeypatch.setattr(supervisor.os, "process_cpu_count", lambda: cores)
+    monkeypatch.setattr(supervisor.processes, "start", lambda number, *_: started.append(number))
+    monkeypatch.setattr(supervisor.Supervisor, "_watch", lambda *_: None)
+    asyncio.run(run())
+    assert started == list(range(1, added + 1))
