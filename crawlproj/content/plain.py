@@ -103,7 +103,8 @@ def _asks_for_input(form: Block, kept: float) -> bool:
 def _is_marked(block: Block, is_item: bool, *, is_links: bool) -> bool:
     if block.tag in ("header", "footer") and not is_item:
         return not block.element.closest("blockquote, figure")
-    if block.tag == "table" and block.element.select_one("th"):
+    # A list goes as a whole or not at all, and a table with headings is data.
+    if block.tag == "li" or (block.tag == "table" and block.element.select_one("th")):
         return False
     return (
         block.tag in _TAGS

@@ -112,8 +112,16 @@ def test_a_wrapper_around_the_whole_story_is_not_believed(opening):
 def test_a_manual_keeps_its_footnotes_and_a_section_about_cookies():
     body = f"""{HEADLINE}{prose(STORY)}<pre>make cider</pre>
         <section id="cookies"><h2>Cookies</h2><p>None.</section>
-        <aside class="footnote"><a href="#ref">1</a><p>By weight.</aside>"""
-    assert lines_of(body)[-5:] == ["make cider", "Cookies", "None.", "1", "By weight."]
+        <aside class="footnote"><a href="#ref">1</a><p>By weight.</aside>
+        <ol><li class="belowNavbar"><p>Or so. <a href="#ref">Back</a></ol>"""
+    assert lines_of(body)[-6:] == [
+        "make cider",
+        "Cookies",
+        "None.",
+        "1",
+        "By weight.",
+        "1. Or so. Back",
+    ]
 
 
 def test_a_page_has_the_same_text_whatever_was_read_before():
