@@ -26,7 +26,7 @@ from tests.needs import DEBIAN_DOCS, PUBLIC_DATA
 FORMATS = ("text", "markdown")
 URL = "https://example.org/docs/page.html"
 
-# The rules were settled before this site was first looked at. Do not tune them on it.
+# The model is not trained on this site.
 HELD_OUT = "sqlite3-doc"
 
 # For each package: the main text, and the navigation inside it. All the rest is navigation too.

@@ -28,8 +28,7 @@ def test_held_out_documentation():
     pages = benchmark.sample_pages(needs.debian_docs(benchmark.HELD_OUT), 1000)
     score = benchmark.score_docs(pages, "text", benchmark.LABELS[benchmark.HELD_OUT])
     assert_content_kept(score)
-    # The menus go, but the slogan beside the logo stays, and is a quarter of the header's words.
-    assert score["navigation left"] <= 0.26
+    assert score["navigation left"] <= 0.05
 
 
 def test_the_model_fits_the_evidence_that_it_is_given():
