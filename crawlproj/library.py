@@ -6,12 +6,13 @@ needs the event loop to itself.
 
 import asyncio
 import os
-import select
+import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import AsyncGenerator, Generator, Iterator, Mapping
-from contextlib import ExitStack, closing
+import time
+from collections.abc import AsyncGenerator, Generator, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any, cast
 
@@ -47,7 +48,7 @@ def crawl(
     def records() -> Generator[Record]:
         with closing(_Child(*order)) as child:
             while not child.has_ended:
-                child.wait()
+                time.sleep(_POLL)
                 yield from child.new_records()
             child.check()
 
@@ -88,10 +89,10 @@ def _checked(
         named = value.items() if isinstance(value, Mapping) else [("", value)]
         for part, each in named:
             if each is not None:
-                text = " ".join(each) if isinstance(each, list | tuple) else each
-                arguments[f"{name}.{part}".rstrip(".")] = str(getattr(text, "pattern", text))
+                key = f"{name}.{part}".rstrip(".")
+                arguments[key] = _text(key, each)
     parsed = parse_arguments(arguments)
-    if not (parsed.seed or parsed.seeds):
+    if not (parsed.seed or parsed.seeds or parsed.folder):
         raise InputError('Give a URL to start from: crawl("https://example.org/")')
     if parsed.warc and not settings.get("JOBDIR"):
         raise InputError('warc needs a folder that stays: settings={"JOBDIR": "archive"}')
@@ -101,6 +102,18 @@ def _checked(
         raise InputError(
             f"settings must be JSON values; name a class by its path ({error})"
         ) from None
+
+
+def _text(name: str, value: Any) -> str:
+    """The value as it would be typed after -a."""
+    if isinstance(value, re.Pattern):
+        flags = "".join(letter for letter in "aimsx" if value.flags & re.RegexFlag[letter.upper()])
+        return f"(?{flags}){value.pattern}" if flags else value.pattern
+    if isinstance(value, str) or not isinstance(value, Iterable):
+        return str(value)
+    if name != "seed":
+        raise InputError(f"{name} takes one value, not a {type(value).__name__}.")
+    return " ".join(map(str, value))
 
 
 class _Child:
@@ -122,6 +135,7 @@ class _Child:
         self.has_ended = False
         self._reply, theirs = os.pipe()
         stack.callback(os.close, self._reply)
+        os.set_blocking(self._reply, False)
         environment = os.environ | {
             HANDOVER: orjson.dumps({"arguments": arguments, "settings": settings}).decode(),
             REPLY: str(theirs),
@@ -139,15 +153,12 @@ class _Child:
                 process_group=0,
             )
 
-    def wait(self) -> None:
-        select.select([] if self._reader else [self._reply], [], [], _POLL)
-
     def new_records(self) -> Iterator[Record]:
         self.has_ended = self._process.poll() is not None
-        has_reply = self._reader is None and select.select([self._reply], [], [], 0)[0]
-        if has_reply and (folder := os.read(self._reply, 1 << 16)):
-            opened = JobReader(Path(orjson.loads(folder)))
-            self._reader = self._stack.enter_context(closing(opened))
+        with suppress(BlockingIOError):
+            if self._reader is None and (folder := os.read(self._reply, 1 << 16)):
+                opened = JobReader(Path(orjson.loads(folder)))
+                self._reader = self._stack.enter_context(closing(opened))
         if self._reader:
             with self._reader.snapshot():
                 lines = self._reader.lines(self._file, self._position)
@@ -159,6 +170,8 @@ class _Child:
         if code := self._process.returncode:
             said = self._console.read_text(errors="replace").strip()
             _, is_error, error = said.rpartition("Error: ")
+            if code < 0:
+                raise CrawlFailed(f"the crawl's process was ended by signal {-code}")
             if code == 2:
                 raise InputError(error)
             raise CrawlFailed(error if is_error else said or f"the crawl ended with code {code}")

@@ -1,6 +1,7 @@
 """`crawlproj.crawl`, `acrawl` and `Job`, called in this very process."""
 
 import asyncio
+import re
 import threading
 import time
 
@@ -97,3 +98,11 @@ def test_a_job_folder_can_be_read(serve):
     assert [skip[:2] for skip in job.skipped()] == [(f"{site.url}secret", "robots")]
     with pytest.raises(crawlproj.InputError, match="not a job folder"):
         crawlproj.Job("elsewhere")
+
+
+def test_python_values_mean_what_they_say_or_are_refused(serve):
+    site = serve(graph({"/": ["/OIL", "/tea"]}))
+    records = crawlproj.crawl({site.url}, deny=re.compile("oil", re.IGNORECASE), settings=QUICK)
+    assert [record["title"] for record in records] == ["/", "/tea"]
+    with pytest.raises(crawlproj.InputError, match="deny takes one value"):
+        crawlproj.crawl(site.url, deny=["oil", "tea"])
