@@ -96,6 +96,8 @@ def assemble(crawler: Crawler, spider: Spider) -> tuple[Parts, OpenJob]:
     if not seeding.count and not profile.has_own_start:
         raise InputError("Give a URL to start from: -a seed=https://example.org/")
     if arguments.login:
+        if not config.cookies:
+            raise InputError("-a login needs cookies, but COOKIES_ENABLED is off.")
         guard.add_seed(name_of(host_of(arguments.login)))
     logged_in = bool(credentials or arguments.cookies or arguments.login)
     seeding.filter = link_filter = replace(link_filter, logged_in=logged_in)

@@ -17,6 +17,10 @@ _LOGOUT = re.compile(
 )
 
 
+def looks_like_logout(path: str) -> bool:
+    return _LOGOUT.search(path) is not None
+
+
 def same_domain(url: str, other: str) -> bool:
     return _domain(url) == _domain(other)
 
@@ -112,6 +116,6 @@ class LinkFilter:
             return Skip.TOO_LONG
         if self.deny and self.deny.search(url):
             return Skip.DENY
-        if self.logged_in and _LOGOUT.search(url, url.index("/", 8)):
+        if self.logged_in and looks_like_logout(url[url.index("/", 8) :]):
             return Skip.LOGOUT
         return None

@@ -2,7 +2,10 @@
 
 import asyncio
 import logging
+import random
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Self
 
 from scrapy import Request
@@ -19,7 +22,7 @@ from crawlproj.engine.network import location_of
 from crawlproj.engine.parts import parts_of
 from crawlproj.errors import CrawlFailed, InputError
 from crawlproj.frontier.health import RUN, is_failure
-from crawlproj.frontier.scope import same_domain
+from crawlproj.frontier.scope import looks_like_logout, same_domain
 from crawlproj.model import Kind
 from crawlproj.net.sessions import CookieJars
 from crawlproj.urls import identity, origin_of
@@ -48,7 +51,11 @@ class LoginMiddleware:
         fields: Mapping[str, str],
         jars: CookieJars,
         control: Control,
+        *,
+        is_shared: bool,
     ) -> None:
+        """`is_shared` says that other workers may use the same cookies."""
+        self._is_shared = is_shared
         self._crawler, self._url, self._fields = crawler, url, fields
         self._jars, self._control = jars, control
         self._lock = asyncio.Lock()
@@ -58,6 +65,10 @@ class LoginMiddleware:
         self._forbidden = 0
         """Pages in a row that were denied even after a new login."""
         self._markers = [name.encode() for name in fields]
+        self._page_name = _words(url)[-1]
+        """Links to the login page have this word, by whatever route they lead there."""
+        self._false_alarms = 0
+        """Pages in a row that offered a login just after one. At RUN, offers are ignored."""
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -65,7 +76,9 @@ class LoginMiddleware:
         arguments = parts.arguments
         if not arguments.login:
             raise NotConfigured
-        return cls(crawler, arguments.login, arguments.login_fields, parts.jars, parts.control)
+        url, fields = arguments.login, arguments.login_fields
+        is_shared = arguments.workers > 1 or bool(arguments.store)
+        return cls(crawler, url, fields, parts.jars, parts.control, is_shared=is_shared)
 
     async def process_request(self, request: Request) -> Request | None:
         download = download_of(request)
@@ -111,6 +124,15 @@ class LoginMiddleware:
             if not self._may_be_out:
                 break
         self._forbidden = self._forbidden + 1 if response.status in _DENIED else 0
+        if self._false_alarms < RUN:
+            self._false_alarms = self._false_alarms + 1 if self._offers_login(response) else 0
+        ticket, host = download.attempt.ticket, download.attempt.host
+        is_only_seed = ticket.route.kind is Kind.SEED and host.tickets == 1
+        is_sent_back = self._may_be_out and location_of(response)
+        if is_sent_back and is_only_seed and not download.session.outages.reached:
+            refusal = self._refusal("still sends the seed to it")
+            self._control.fail(refusal)
+            raise Postponed(str(refusal))
         return response
 
     def _turns_away(self, download: Download, response: Response) -> bool:
@@ -120,7 +142,19 @@ class LoginMiddleware:
         if location := location_of(response):
             return self._is_login_page(location)
         is_page = download.attempt.ticket.route.kind in (Kind.SEED, Kind.LINK)
-        return is_page and (response.status in _DENIED or self._has_form(response))
+        return is_page and (
+            response.status in _DENIED or self._has_form(response) or self._offers_login(response)
+        )
+
+    def _offers_login(self, response: Response) -> bool:
+        """It links to the login page and to no logout, as MediaWiki's "Login required" does."""
+        if self._false_alarms >= RUN or not isinstance(response, HtmlResponse):
+            return False
+        if self._page_name.encode() not in response.body:
+            return False
+        links = response.xpath("//a/@href | //form/@action").getall()
+        is_offered = any(self._page_name in _words(link) for link in links)
+        return is_offered and not any(map(looks_like_logout, links))
 
     def _is_login_page(self, url: str) -> bool:
         """Sites add to its query, as with the way back."""
@@ -141,7 +175,7 @@ class LoginMiddleware:
         if self._control.is_stopping:
             raise Postponed("the crawl is stopping")
         try:
-            await self._send_form()
+            await self._send_form_until_accepted()
         except (InputError, CrawlFailed) as refusal:
             self._control.fail(refusal)
             raise Postponed(str(refusal)) from None
@@ -154,6 +188,14 @@ class LoginMiddleware:
         self._may_be_out = False
         self._jars.note_login()
         logger.info("Logged in at %s", self._url)
+
+    async def _send_form_until_accepted(self) -> None:
+        """Another response, or worker, may replace the cookie that the form's token belongs to."""
+        for _ in range(RUN - 1 if self._jars.logged_in or self._is_shared else 0):
+            with suppress(InputError, CrawlFailed):
+                return await self._send_form()
+            await asyncio.sleep(random.uniform(0.2, 2))
+        return await self._send_form()
 
     async def _send_form(self) -> None:
         page = await self._fetch(Request(self._url))
@@ -172,9 +214,14 @@ class LoginMiddleware:
         answer = await self._fetch(Request(sent.url, None, sent.method, headers, sent.body))
         if answer.status in (400, 401, 403, 419, 422) or self._has_form(answer):
             how = "showed its form again" if answer.status < 400 else f"answered {answer.status}"
-            raise CrawlFailed(
-                f"the login at {self._url} was refused: the site {how}. Check -a login.FIELD."
-            )
+            raise self._refusal(how)
+        if self._offers_login(answer):
+            self._false_alarms = RUN  # This site offers one to everybody.
+
+    def _refusal(self, how: str) -> CrawlFailed:
+        return CrawlFailed(
+            f"the login at {self._url} was refused: the site {how}. Check -a login.FIELD."
+        )
 
     async def _fetch(self, request: Request) -> Response:
         request.callback = NO_CALLBACK
@@ -188,6 +235,10 @@ class LoginMiddleware:
 
 class _Unavailable(Exception):
     """The login page has failed in a way that may pass."""
+
+
+def _words(url: str) -> list[str]:
+    return re.findall(r"[^/?&=#]+", url)
 
 
 def _lacks(page: Response, html: str, fields: Mapping[str, str]) -> str:

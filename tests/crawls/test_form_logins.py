@@ -10,7 +10,7 @@ import pytest
 from tests.crawling import wait_until
 from tests.crawls.origins import leaks
 from tests.crawls.spider_files import spider_file
-from tests.sites import Answer, page, redirect, tree
+from tests.sites import Answer, in_turn, page, redirect, tree
 
 PASSWORD = "s3same & öpen"
 FORM = """<title>Log in</title><form action=/search><input name=q></form>
@@ -47,6 +47,7 @@ class Members:
             del self.sessions[cookie]
         if cookie not in self.sessions:
             away = {"redirect": redirect(f"/enter?next={path}"), "form": form}
+            away["link"] = page("Login required", f"/index?title=enter&back={path}")
             return away.get(self._turn_away) or Answer(status=self._turn_away)
         self.sessions[cookie] += 1
         return Answer(self.pages.get(path, page("welcome")), wait=0.02)
@@ -69,7 +70,7 @@ def test_the_form_keeps_its_hidden_fields_and_its_values_are_written_nowhere(ser
     assert stat.S_IMODE((result.folder / "state" / "store.sqlite").stat().st_mode) == 0o600
 
 
-@pytest.mark.parametrize("turn_away", ["redirect", "form", 403])
+@pytest.mark.parametrize("turn_away", ["redirect", "form", "link", 403])
 def test_a_session_that_expires_is_renewed_and_costs_no_page(serve, crawl, turn_away):
     members = Members(serve, turn_away=turn_away, lifetime=15)
     members.assert_all_read(crawl(members.site.url, **members.login))
@@ -80,6 +81,30 @@ def test_a_logout_link_by_any_name_costs_no_page(serve, crawl):
     members = Members(serve)
     members.pages["/2"] = members.pages["/2"].replace("<ul>", '<ul><a href="/bye">Tschüss</a>')
     members.assert_all_read(crawl(members.site.url, **members.login))
+
+
+def test_a_login_link_on_every_page_does_not_cost_a_login_for_each(serve, crawl):
+    members = Members(serve)
+    members.pages = {path: f'{html}<a href="/enter">' for path, html in members.pages.items()}
+    members.assert_all_read(crawl(members.site.url, **members.login))
+    assert members.logins < 12
+
+
+def test_a_stale_token_does_not_end_a_crawl_that_has_logged_in(serve, crawl):
+    members = Members(serve, lifetime=15)
+    stale = FORM.format(token="stale")
+    members.site.routes["/enter"] = in_turn(members, members, stale, members)
+    members.assert_all_read(crawl(members.site.url, **members.login))
+
+
+def test_a_refusal_without_a_form_is_noticed(serve, crawl):
+    members = Members(serve)
+    members.site.routes["/enter"] = lambda asked: page("No") if asked.body else members
+    assert "was refused" in crawl(members.site.url, code=1, **members.login).stderr
+    assert (
+        "needs cookies"
+        in crawl(members.site.url, code=2, COOKIES_ENABLED=0, **members.login).stderr
+    )
 
 
 def test_a_forbidden_area_does_not_cost_a_login_for_each_page(serve, crawl):
