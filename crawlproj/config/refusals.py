@@ -5,6 +5,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from scrapy.settings import BaseSettings, default_settings
+from scrapy.utils.python import global_object_name
 
 from crawlproj import settings as ours
 from crawlproj.config.arguments import ARGUMENTS
@@ -37,11 +38,26 @@ REFUSED = {
         " DNSCACHE_ENABLED DNSCACHE_SIZE TWISTED_DNS_RESOLVER DOWNLOAD_BIND_ADDRESS"
         " DOWNLOAD_FAIL_ON_DATALOSS DOWNLOAD_TLS_MAX_VERSION DOWNLOAD_TLS_MIN_VERSION"
         " DOWNLOADER_CLIENT_TLS_CIPHERS DOWNLOADER_CLIENTCONTEXTFACTORY"
+        " DOWNLOADER_CLIENT_TLS_METHOD DOWNLOADER_CLIENT_TLS_VERBOSE_LOGGING DNS_RESOLVER"
     ),
 }
 """For each reason, the settings that are refused unless they have Scrapy's default value."""
 _AS_WE_DO = ("Fifo", "DownloaderAwarePriorityQueue")
 """Scrapy's recipes for a breadth-first or a broad crawl ask for what the frontier does anyway."""
+_WITHOUT_EFFECT = """AUTOTHROTTLE_DEBUG DOWNLOAD_WARNSIZE DUPEFILTER_DEBUG EVENT_LOOP_LAG_THRESHOLD
+    HTTPPROXY_AUTH_ENCODING JOBDIR_SYNC_EVERY META_COPY_WARN_SKIP_KEYS RETRY_GIVE_UP_LOG_LEVEL
+    SCHEDULER_DEBUG""".split()
+"""These tune a part of Scrapy that is not in use, and change no result."""
+_ALWAYS_ON = {
+    "downloadermiddlewares.offsite.OffsiteMiddleware": "allowed_domains",
+    "downloadermiddlewares.robotstxt.RobotsTxtMiddleware": "ROBOTSTXT_OBEY",
+    "downloadermiddlewares.httpproxy.HttpProxyMiddleware": "HTTPPROXY_ENABLED",
+    "downloadermiddlewares.stats.DownloaderStats": "DOWNLOADER_STATS",
+    "spidermiddlewares.depth.DepthMiddleware": "DEPTH_LIMIT",
+    "spidermiddlewares.referer.RefererMiddleware": "REFERER_ENABLED",
+    "spidermiddlewares.urllength.UrlLengthMiddleware": "URLLENGTH_LIMIT",
+}
+"""Scrapy's middlewares whose work the crawler does without one, and what controls that work."""
 
 
 def own_handlers(settings: BaseSettings) -> set[str]:
@@ -78,7 +94,22 @@ def _is_usual(name: str, settings: BaseSettings) -> bool:
     return any(word in str(value) for word in _AS_WE_DO) or not (value or usual)
 
 
+def named_middlewares(settings: BaseSettings) -> dict[str, Any]:
+    """The order that the user gives each, by its import path even where the key is a class."""
+    given = settings.getdict("DOWNLOADER_MIDDLEWARES") | settings.getdict("SPIDER_MIDDLEWARES")
+    return {
+        global_object_name(key) if isinstance(key, type) else key: order
+        for key, order in given.items()
+    }
+
+
 def setting_warnings(settings: BaseSettings) -> Iterator[str]:
+    for name in _WITHOUT_EFFECT:
+        if not _is_usual(name, settings):
+            yield f"The setting {name} has no effect."
+    for path, order in named_middlewares(settings).items():
+        if order is None and (control := _ALWAYS_ON.get(path.removeprefix("scrapy."))):
+            yield f"Switching off {path.rpartition('.')[2]} has no effect. Change {control}."
     known = {name for name in (*dir(default_settings), *dir(ours)) if name.isupper()}
     for name in map(str, settings):
         if not settings.getpriority(name) or name in known:

@@ -7,8 +7,10 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 from scrapy.settings import BaseSettings, Settings
 from scrapy.utils.conf import closest_scrapy_cfg
+from scrapy.utils.misc import load_object
 
 from crawlproj import settings as ours
+from crawlproj.config.refusals import named_middlewares
 from crawlproj.content.compression import ACCEPT_ENCODING
 from crawlproj.engine.internals import Signals, is_inspected, remember_safe_urls
 from crawlproj.engine.profile import PROFILE, has_own_code
@@ -69,9 +71,11 @@ class Addon:
 
 def _follow_replaced(settings: Settings) -> None:
     """Switching off one of Scrapy's middlewares switches off the one that stands in for it."""
-    given = settings.getdict("DOWNLOADER_MIDDLEWARES")
+    given = named_middlewares(settings)
     for scrapys, own in ours.REPLACED_MIDDLEWARES.items():
         if scrapys in given:
             if own:
                 settings["DOWNLOADER_MIDDLEWARES_BASE"].set(own, given[scrapys], "cmdline")
-            settings["DOWNLOADER_MIDDLEWARES"].set(scrapys, None, "cmdline")
+            if given[scrapys] is not None:
+                for key in (scrapys, load_object(scrapys)):
+                    settings["DOWNLOADER_MIDDLEWARES"].pop(key, None)

@@ -13,6 +13,7 @@ from scrapy.core.downloader.handlers import DownloadHandlers
 from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest, NotSupported
 from scrapy.http import Response
+from scrapy.http.request import NO_CALLBACK
 from scrapy.utils.defer import deferred_from_coro
 from scrapy.utils.misc import build_from_crawler
 from twisted.internet.defer import Deferred
@@ -109,11 +110,13 @@ class Downloader:
         await self._worker.joined.wait()
         if not (download and target == download.attempt.url):
             await self._check_allowed(request, target, session)
+        # A media pipeline takes any exception for the file's failure, and never asks again.
+        is_media = request.callback is NO_CALLBACK and OWN not in meta
         while True:
             # A middleware may be waiting for this request, with the permit that it needs.
             while self._unsent:
                 _release(self._unsent.pop())
-            permit = await session.permit(target)
+            permit = await session.permit(target, is_patient=is_media)
             try:
                 return await self._send(request, target, session, permit, download)
             except Postponed:

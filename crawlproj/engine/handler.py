@@ -5,7 +5,7 @@ written, which is when the delay begins.
 """
 
 from base64 import b64decode
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from scrapy.core.downloader.handlers.base import BaseDownloadHandler
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotSupported, StopDownload
 from scrapy.http import BodyFileResponse, Response
+from scrapy.responsetypes import responsetypes
 from twisted.python.failure import Failure
 
 from crawlproj.content.media import Kind as MediaKind
@@ -38,11 +39,10 @@ _UNSUPPORTED = {"bindaddress", "proxy_headers"}
 _address = lru_cache(maxsize=1024)(ip_address)
 
 
-class WireResponse(Response):
-    """A response that still has its reason phrase, and its headers in the order they came."""
-
-    __slots__ = ("reply",)
-    reply: Reply
+@cache
+def _with_reply(cls: Any) -> Any:
+    """A subclass whose `reply` has the reason phrase, and the headers in the order they came."""
+    return type(cls.__name__, (cls,), {"__slots__": ("reply",), "__module__": __name__})
 
 
 class HttpHandler(BaseDownloadHandler):
@@ -55,6 +55,8 @@ class HttpHandler(BaseDownloadHandler):
         self._wants_documents = parts.arguments.documents
         # A cache would later pass a body that was skipped off as empty.
         self._wants_all = parts.arguments.assets or crawler.settings.getbool("HTTPCACHE_ENABLED")
+        # Only a user's middleware can see a response before DecodingMiddleware gives it a class.
+        self._is_typed = bool(crawler.settings["DOWNLOADER_MIDDLEWARES"])
 
     async def download_request(self, request: Request) -> Response:
         download, meta, config = download_of(request), request.meta, self._config
@@ -88,7 +90,7 @@ class HttpHandler(BaseDownloadHandler):
             raise for_scrapy(error) from None
         if download:
             download.body_skipped = reply.body is None
-        response = _response(request, reply)
+        response = _response(request, reply, is_typed=self._is_typed)
         if watcher and (stop := watcher.stop):
             response.flags.append("download_stopped")
             if stop.fail:
@@ -110,16 +112,20 @@ class HttpHandler(BaseDownloadHandler):
         return name.endswith(_MAY_BE_A_SITEMAP) and download.is_likely_sitemap
 
 
-def _response(request: Request, reply: Reply) -> Response:
+def _response(request: Request, reply: Reply, *, is_typed: bool) -> Response:
     address = _address(reply.address) if reply.address else None
+    headers, body = ReceivedHeaders.of(reply.named), reply.body or b""
     response: Response
     if file := request.meta.get("body_file"):
-        Path(file).write_bytes(reply.body or b"")
+        Path(file).write_bytes(body)
         response = BodyFileResponse(request.url, reply.status, body_file=file)
     else:
-        response = WireResponse(request.url, reply.status, None, reply.body or b"")
+        cls: Any = Response
+        if is_typed:
+            cls = responsetypes.from_args(headers, request.url, body=body)
+        response = _with_reply(cls)(request.url, reply.status, None, body)
         response.reply = reply
-    response.headers = ReceivedHeaders.of(reply.named)
+    response.headers = headers
     response.protocol, response.ip_address = reply.version, address
     response.certificate = reply.certificate
     return response

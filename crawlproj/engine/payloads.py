@@ -92,6 +92,9 @@ def _lasting_meta(request: Request) -> dict[str, Any]:
         for key, value in given.items()
         if key not in _TRANSIENT and not str(key).startswith("crawlproj_")
     }
+    if "retry_times" in given and (request.dont_filter or given.get("skip_dupefilter_once")):
+        # The spider is retrying, as with `get_retry_request`, and only this count ends that.
+        meta["retry_times"] = given["retry_times"]
     if "proxy" in meta and meta["proxy"] == given.get(CHOSEN_PROXY):
         del meta["proxy"]
     if "@" in request.url or "http_user" in meta:

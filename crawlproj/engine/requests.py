@@ -56,6 +56,8 @@ class Requests:
         else:
             if download.is_likely_sitemap:
                 meta["download_maxsize"] = max(_SITEMAP_SIZE, self._config.max_size)
+            if route.kind is Kind.SEED:
+                meta["is_start_request"] = True
             if route.via:
                 meta |= {"redirect_urls": list(route.via), "redirect_times": len(route.via)}
                 meta["redirect_reasons"] = list(route.statuses)
@@ -67,7 +69,7 @@ class Requests:
                 )
             self._secrets.add_request(request.meta)
         if ticket.attempts:
-            request.meta["retry_times"] = ticket.attempts
+            request.meta["retry_times"] = request.meta.get("retry_times", 0) + ticket.attempts
         page = self._config.referer and ticket.referer
         if page and (referer := self._referer(page.partition("#")[0], request)):
             request.headers.setdefault(b"Referer", referer)

@@ -11,7 +11,6 @@ from scrapy.exceptions import NotConfigured
 from scrapy.http import Response
 
 from crawlproj.config.secrets import PUBLIC_HEADERS, Secrets
-from crawlproj.engine.handler import WireResponse
 from crawlproj.engine.internals import header_pairs
 from crawlproj.engine.meta import ARCHIVE, download_of
 from crawlproj.engine.parts import parts_of
@@ -42,8 +41,8 @@ class WarcMiddleware:
         if not (download or keep):
             return response
         hide = self._secrets.hide
-        if isinstance(response, WireResponse):
-            reason, received = response.reply.reason, list(response.reply.headers)
+        if reply := getattr(response, "reply", None):
+            reason, received = reply.reason, list(reply.headers)
         else:
             is_known = response.status in HTTPStatus
             reason = HTTPStatus(response.status).phrase if is_known else ""

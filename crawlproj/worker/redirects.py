@@ -36,6 +36,10 @@ class Redirects:
         elif route.kind is Kind.LINK and self._filter.scope.kind != "seeds":
             skip = self._seeding.judge_stored(target, route, Skip.SCOPE)
         link = Link(target, fingerprint_of(target, route), skip, 0, route=route)
+        # As after a login form. A rule's link only asks that the page is visited once.
+        link.insists = route.asks("callback") not in (None, "_callback") and not route.asks(
+            "method"
+        )
         # The redirect is no page of its own, so its target takes over the suspicion.
         link.pattern, link.waits = ticket.pattern, bool(ticket.pattern)
         outcome.add_beside(link)
@@ -59,14 +63,16 @@ def _next_hop(download: Download, status: int, target: str) -> Route | None:
     """None for a loop."""
     was, url = download.attempt.ticket.route, download.attempt.url
     via, cookie = [*was.via, url], download.sets_cookie or was.cookie
-    if target in via:
+    request = was.request and _redirected(was.request, status, url, target)
+    # A form's answer often leads to a GET of the form's own URL.
+    if target in via and was.asks("method") == (request or {}).get("method"):
         # Back from a page that sets a cookie, asking once more is the only way to the content.
         is_back = cookie and len(set(via)) == len(via) and identity(target) != identity(url)
         if not is_back:
             return None
     return Route(
         was.kind,
-        was.request and _redirected(was.request, status, url, target),
+        request,
         hops=was.hops + 1,
         via=via,
         statuses=[*was.statuses, status],
@@ -78,13 +84,13 @@ def _next_hop(download: Download, status: int, target: str) -> Route | None:
 
 def _redirected(request: Mapping[str, Any], status: int, url: str, target: str) -> dict[str, Any]:
     """The request that a browser would make next."""
-    gone, headers = {"fingerprint"}, list[str]()
+    # The request's cookies are in the jar by now, where the redirect may have replaced them.
+    gone, headers = {"fingerprint", "cookies"}, list[str]()
     method = request.get("method", "GET")
     if (status == 303 and method != "HEAD") or (status in (301, 302) and method == "POST"):
         gone |= {"method", "body"}
         headers += ("content-type", "content-length")
     if origin_of(url) != origin_of(target):
-        gone |= {"cookies"}
         headers += _FOR_ONE_ORIGIN
     following = {key: value for key, value in request.items() if key not in gone}
     if "headers" in request:

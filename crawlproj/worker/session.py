@@ -103,8 +103,11 @@ class LeaseSession:
             self._spawn(self.prerequisites.answer(work))
         return None
 
-    async def permit(self, url: str) -> Permit:
-        """Wait until the URL's slot lets a request without a ticket through."""
+    async def permit(self, url: str, *, is_patient: bool = False) -> Permit:
+        """Wait until the URL's slot lets a request without a ticket through.
+
+        A patient request waits for another worker's slot as for a host that is down.
+        """
         host = host_of(url)
         self._seeding.trust_first(url)
         slot_name = await self.prerequisites.slot_of(host)
@@ -119,7 +122,7 @@ class LeaseSession:
         self._waiting.add(future)
         self._nudge()
         # Two workers may each hold the slot that the other waits for. Chance breaks the tie.
-        lease_by = time.monotonic() + random.uniform(3, 8)
+        lease_by = time.monotonic() + random.uniform(3, 8) + is_patient * self._plan.patience
         try:
             while not future.done():
                 now = time.monotonic()

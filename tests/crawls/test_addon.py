@@ -296,3 +296,69 @@ def test_the_crawlproj_command_crawls_a_url_with_the_projects_settings(serve, pr
     assert len(json.loads((shop.folder / "pages.json").read_text())) == 2
     assert {asked.headers["User-Agent"] for asked in site.log} == {"MyBot/1.0"}
     assert "css.NAME" in shop.run("--help", program="crawlproj").stdout
+
+
+def test_a_callbacks_own_retries_are_counted_and_end(serve, project):
+    source = """
+        from scrapy.downloadermiddlewares.retry import get_retry_request
+
+        class Shop(scrapy.Spider):
+            name, start_urls = "shop", [SITE]
+
+            def parse(self, response):
+                yield get_retry_request(response.request, spider=self) or {"tries": "used up"}
+    """
+    site = serve(tree(1))
+    result = project(site, source, CLOSESPIDER_PAGECOUNT=9).run()
+    assert (site.paths(), result.items) == (["/"] * 3, [{"tries": "used up"}])
+
+
+@pytest.mark.parametrize("action", ["/", "/enter"])
+def test_a_form_that_leads_back_to_the_start_url_reaches_its_callback(serve, project, action):
+    source = f"""
+        class Shop(scrapy.Spider):
+            name, start_urls = "shop", [SITE]
+
+            def parse(self, response):
+                assert response.meta["is_start_request"]
+                yield response.follow("{action}", self.inside, "POST", cookies=dict(id="guest"))
+
+            def inside(self, response):
+                yield dict(seen=response.text)
+    """
+
+    def answer(asked):
+        welcome = redirect("/", **{"Set-Cookie": "id=ann; Path=/"})
+        return welcome if asked.method == "POST" else asked.headers["Cookie"] or "nobody"
+
+    assert project(serve(fallback=answer), source).run().items == [{"seen": "id=ann"}]
+
+
+def test_a_middleware_beside_the_downloader_gets_text(serve, project):
+    source = f"""{FOLLOW_ALL}
+    class Bans:
+        def process_response(self, request, response):
+            return response.replace(body=response.text.replace("/1", "/other"))
+    """
+    site = serve(tree(2), fallback=page("any"))
+    shop = project(site, source, DOWNLOADER_MIDDLEWARES={"shop.Bans": 950})
+    result = shop.run("crawl", "shop", "-a", "warc=yes")
+    assert values(result.items, "path") == ["/", "/other"]
+
+
+def test_a_middleware_is_known_by_its_class_and_what_has_no_effect_is_named(serve, project):
+    source = f"""
+    from scrapy.downloadermiddlewares import cookies, offsite, retry
+    {FOLLOW_ALL}
+        custom_settings = dict(DOWNLOADER_MIDDLEWARES={{
+            cookies.CookiesMiddleware: None,
+            offsite.OffsiteMiddleware: None,
+            retry.RetryMiddleware: 560,
+        }})
+    """
+    site = serve({"/": Answer(page("home", "/a"), headers={"Set-Cookie": "id=7"})})
+    site.routes["/a"] = Answer(status=500)
+    result = project(site, source, DOWNLOAD_WARNSIZE=5, RETRY_TIMES=1, OUTAGE_PATIENCE=0).run()
+    assert [asked.headers["Cookie"] for asked in site.log if asked.path == "/a"] == [None] * 2
+    assert "Switching off OffsiteMiddleware has no effect" in result.stderr
+    assert "DOWNLOAD_WARNSIZE has no effect" in result.stderr
