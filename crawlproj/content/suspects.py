@@ -77,7 +77,8 @@ class Suspects:
             alike = [link for link in new if pattern_of(link, 1 if filters else 2) == own]
             if 2 * sum(link.count("/") == url.count("/") for link in alike) <= len(new):
                 # Links to other kinds stay in the page's family, so made-up folders gain nothing.
-                own = family or (folder if alike or is_deep else pattern_of(url, 0))
+                is_index = len({pattern_of(link, 1) for link in new}) == 1 and is_deep
+                own = family or (folder if alike or is_index else pattern_of(url, 0))
             self._mark(host, links, own, waits=bool(alike) or is_deep)
         if new and family and is_dull:
             evidence.test = TrapTest(
