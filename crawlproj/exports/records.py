@@ -73,7 +73,9 @@ def _summary(task: ExportTask) -> Exported:
 def _destination(task: ExportTask, opening: bytes | None) -> AbstractContextManager[IO[bytes]]:
     suffix = Path(task.dest).suffix.lower()
     if suffix in (".xls", ".xlsx", ".ods") and (task.format, suffix) != ("xlsx", ".xlsx"):
-        raise InputError(f"{task.dest} would not open. Export xlsx to a .xlsx file.")
+        raise InputError(
+            f"{task.dest} would not open. Export csv to a .csv file, or xlsx to .xlsx."
+        )
     if task.items and not task.reader.job["items"]:
         raise InputError("this crawl has no items. Without --items you get its page records.")
     return task.file(None if task.items else opening)

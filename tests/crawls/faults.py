@@ -159,7 +159,7 @@ def _run(cwd, words, step, fault):
 def _serve():
     for name in (
         "launch",
-        "outputs.feeds",
+        "exports.feeds",
         "store.warc",
         "content.extraction",
         "commands.runspider",

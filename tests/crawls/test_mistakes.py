@@ -74,7 +74,7 @@ def test_a_page_that_failed_once_is_not_new_afterwards(serve, crawl):
         (["-a", "extract=md"], "Did you mean markdown?"),
         (["-a", "seeds=in.json", "-O", "in.json"], "also an input"),
         (["-o", "in.json"], "invalid json"),
-        (["-O", "out.xlsx"], ".csv"),
+        (["-O", "out.ods"], ".csv"),
     ],
 )
 def test_a_slip_is_refused_in_one_line(serve, crawl, tmp_path, words, advice):
