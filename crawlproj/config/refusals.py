@@ -84,10 +84,12 @@ def check_settings(settings: BaseSettings, config: Config) -> None:
 
 
 def _is_usual(name: str, settings: BaseSettings) -> bool:
+    if not settings.getpriority(name):
+        return True  # Before it is read, since reading a deprecated setting gives a warning.
     value: Any = settings.get(name)
     default = vars(default_settings).get(name)
     usual = ours.COMPONENTS.get(name, default)
-    if not settings.getpriority(name) or str(value).lower() == str(usual).lower():
+    if str(value).lower() == str(usual).lower():
         return True
     if name == "DEPTH_PRIORITY":
         return settings.getfloat(name) >= 0

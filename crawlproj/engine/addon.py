@@ -12,7 +12,7 @@ from scrapy.utils.misc import load_object
 from crawlproj import settings as ours
 from crawlproj.config.refusals import named_middlewares
 from crawlproj.content.compression import ACCEPT_ENCODING
-from crawlproj.engine.internals import Signals, is_inspected, remember_safe_urls
+from crawlproj.engine.internals import Signals, drop_feed_warning, is_inspected, remember_safe_urls
 from crawlproj.engine.profile import PROFILE, has_own_code
 
 _OWN_SETTINGS = ("POLITENESS_", "OUTAGE_", "ALLOW_PRIVATE_", "ROTATING_PROXY_", "WARC_")
@@ -26,6 +26,7 @@ class Addon:
             raise NotConfigured
         crawler.signals = Signals(crawler)
         remember_safe_urls()
+        drop_feed_warning(crawler)
         self._crawler, self._is_site_spider = crawler, hasattr(crawler.spider, PROFILE)
 
     @classmethod

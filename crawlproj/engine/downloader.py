@@ -5,6 +5,7 @@ Every request passes the middlewares, and then needs a permit from the frontier.
 
 import asyncio
 import time
+from contextlib import suppress
 from functools import partial
 from typing import cast
 
@@ -28,7 +29,7 @@ from crawlproj.frontier.hosts import Permit
 from crawlproj.frontier.politeness import retry_after
 from crawlproj.urls import host_of, name_of, resolve
 from crawlproj.worker.download import Download
-from crawlproj.worker.network import Postponed
+from crawlproj.worker.network import Postponed, SlotTaken
 from crawlproj.worker.session import LeaseSession
 
 
@@ -39,7 +40,7 @@ class Downloader:
         parts = parts_of(crawler)
         self._worker, self._client, self._jars = parts.worker, parts.client, parts.jars
         self._scope, self._obey_robots = parts.link_filter.scope, parts.config.obey_robots
-        self._uses_proxy = parts.config.uses_proxy
+        self._uses_proxy, self._patience = parts.config.uses_proxy, parts.config.patience
         self._announce = partial(crawler.signals.send_catch_log, spider=crawler.spider)
         keeps_stats = crawler.settings.getbool("DOWNLOADER_STATS")
         self._stats = DownloadStats(crawler.stats) if keeps_stats else None
@@ -61,7 +62,16 @@ class Downloader:
         """For a request without a ticket. It may have a copy of a page's meta."""
         request.meta.pop(DOWNLOAD, None)
         request.meta.pop(PAGE, None)
-        return deferred_from_coro(self.download(request))
+        is_media = request.callback is NO_CALLBACK and OWN not in request.meta
+        return deferred_from_coro((self._patiently if is_media else self.download)(request))
+
+    async def _patiently(self, request: Request) -> Response:
+        """A media pipeline takes any exception for the file's failure, and never asks again."""
+        deadline = time.monotonic() + self._patience
+        while time.monotonic() < deadline:
+            with suppress(SlotTaken):
+                return await self.download(request)
+        return await self.download(request)
 
     async def download(self, first: Request, download: Download | None = None) -> Response:
         """A request that a middleware returns takes the place of the one that it was given."""
@@ -110,13 +120,11 @@ class Downloader:
         await self._worker.joined.wait()
         if not (download and target == download.attempt.url):
             await self._check_allowed(request, target, session)
-        # A media pipeline takes any exception for the file's failure, and never asks again.
-        is_media = request.callback is NO_CALLBACK and OWN not in meta
         while True:
             # A middleware may be waiting for this request, with the permit that it needs.
             while self._unsent:
                 _release(self._unsent.pop())
-            permit = await session.permit(target, is_patient=is_media)
+            permit = await session.permit(target)
             try:
                 return await self._send(request, target, session, permit, download)
             except Postponed:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any, Self
 
 from pydispatch import dispatcher
-from scrapy import Request, Spider
+from scrapy import Request, Spider, signals
 from scrapy.core.downloader.middleware import DownloaderMiddlewareManager
 from scrapy.core.engine import EngineState
 from scrapy.crawler import Crawler
@@ -102,6 +102,14 @@ def remember_safe_urls() -> None:
     cached = lru_cache(maxsize=20_000)(safe_url_string)
     for module in (lxmlhtml, request_module):
         vars(module)["safe_url_string"] = lambda url, encoding: cached(url, encoding)
+
+
+def drop_feed_warning(crawler: Crawler) -> None:
+    """Scrapy's commands say that no feed will be written, as its FeedExporter is no extension."""
+    receivers = dispatcher.getReceivers(crawler, signals.engine_started)
+    for receiver in list(dispatcher.liveReceivers(receivers)):
+        if getattr(receiver, "__name__", "") == "_warn_if_feeds_unused":
+            crawler.signals.disconnect(receiver, signals.engine_started)
 
 
 def is_closing(crawler: Crawler) -> bool:

@@ -6,7 +6,7 @@ with no record yet, until one of these happens:
 - A later request gets another kind of answer. The host is then working, and the fault is final.
 - Several alike come in a row. A *probe*, a page that was good a moment ago, is asked for again. If
   it gets the same answer the host is down: its URLs stay queued while the crawler backs off.
-- The host has nothing else to ask for. A lone 404 is then final, and a 5xx needs a probe.
+- The host has nothing else to ask for. A lone 404 is then final, and a 403 or 5xx needs a probe.
 
 Nothing here does I/O or reads a clock. A check is a generator: it yields a URL to ask for, is sent
 the answer, and returns a verdict.
@@ -24,6 +24,8 @@ from crawlproj.urls import origin_of
 
 GOOD, FAILED = "good", "failed"
 """The signatures of a 2xx, and of all that asking again may change: no answer, a 5xx or a 429."""
+_REFUSED = "refused"
+"""That of any other 4xx. The servers behind one name may each refuse in their own way."""
 NETWORK = "network"
 """Yielded in place of a URL, to ask whether any other host can be reached."""
 RUN = 3
@@ -65,7 +67,7 @@ class Answer(NamedTuple):
         if self.location:
             # A login or maintenance page often gets the way back in its query.
             return self.location.partition("?")[0]
-        return GOOD if self.status < 400 else str(self.status)
+        return GOOD if self.status < 400 else _REFUSED
 
 
 @dataclass(slots=True, eq=False)
@@ -82,7 +84,7 @@ class Fault:
     """Why there was no answer."""
     on_verdict: Callable[[Verdict], None] = lambda verdict: None
     needs_proof: bool = False
-    """It is about to use up the URL's retries."""
+    """It needs a probe even if it stays alone, as when it is about to use up the URL's retries."""
     repeatable: bool = False
     """A plain GET of the URL asks the same, and this was its first try."""
     may_pass: bool = True
@@ -236,7 +238,11 @@ class Health:
             probes.append(state.first_good)  # The others may be gone for good.
         for url in probes:
             answer = yield url
-            if answer.signature not in (signature, FAILED):
+            is_target = url.partition("?")[0] == signature and url != state.first_good
+            if is_target and answer.signature == GOOD:
+                # The page that the others are sent to, such as a maintenance page, proves nothing.
+                probes += {state.first_good} - {*probes}
+            elif answer.signature not in (signature, FAILED):
                 # Those before it are of no use as probes any more.
                 state.last_good = state.last_good[probes.index(url) :]
                 break

@@ -9,7 +9,7 @@ from typing import Any
 
 from crawlproj.errors import Error, FetchError
 from crawlproj.frontier.frontier import Attempt, Frontier
-from crawlproj.frontier.health import NETWORK, Answer, Fault, Verdict
+from crawlproj.frontier.health import FAILED, NETWORK, Answer, Fault, Verdict
 from crawlproj.frontier.hosts import Host
 from crawlproj.frontier.politeness import HORIZON
 from crawlproj.model import Link, fingerprint_of
@@ -61,6 +61,10 @@ class Outages:
             return Verdict.OUTAGE
         verdict: asyncio.Future[Verdict] = asyncio.get_running_loop().create_future()
         fault.on_verdict = verdict.set_result
+        if fault.answer.signature != FAILED:
+            # A worker cannot tell that a fault is alone, if others ask the same host.
+            is_shared = self._frontier.timetable.workers > 1
+            fault.needs_proof = is_shared or fault.answer.status in (401, 403)
         self._frontier.set_aside(host, fault.arrived_at)
         host.health.hold(fault)
         self._holding[host] = None

@@ -103,11 +103,8 @@ class LeaseSession:
             self._spawn(self.prerequisites.answer(work))
         return None
 
-    async def permit(self, url: str, *, is_patient: bool = False) -> Permit:
-        """Wait until the URL's slot lets a request without a ticket through.
-
-        A patient request waits for another worker's slot as for a host that is down.
-        """
+    async def permit(self, url: str) -> Permit:
+        """Wait until the URL's slot lets a request without a ticket through."""
         host = host_of(url)
         self._seeding.trust_first(url)
         slot_name = await self.prerequisites.slot_of(host)
@@ -122,13 +119,14 @@ class LeaseSession:
         self._waiting.add(future)
         self._nudge()
         # Two workers may each hold the slot that the other waits for. Chance breaks the tie.
-        lease_by = time.monotonic() + random.uniform(3, 8) + is_patient * self._plan.patience
+        lease_by = time.monotonic() + random.uniform(3, 8)
         try:
             while not future.done():
                 now = time.monotonic()
                 if slot.pace.ready_at > now + self._plan.longest_wait:
                     raise Postponed(f"{host} has asked for a long pause")
-                if not slot.leased and now > lease_by and now < self.safe_until:
+                # One without tickets, as during `start()`, is in nobody's way and can wait on.
+                if not slot.leased and lease_by < now < self.safe_until and self.frontier.hosts():
                     raise SlotTaken(f"another worker is busy with {host}")
                 await asyncio.wait([future], timeout=1)
             return future.result()

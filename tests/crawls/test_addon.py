@@ -91,7 +91,8 @@ def test_each_item_is_written_once_across_a_kill(serve, project, source):
     wait_until(lambda: len(site.log) > 100)
     process.send_signal(signal.SIGKILL)
     process.communicate()
-    shop.run(*words)
+    assert "ScrapyDeprecationWarning" not in (said := shop.run(*words).stderr)
+    assert "FeedExporter" not in said
     assert values(read_lines(shop.folder / "out.jsonl"), "path") == sorted(pages)
     assert len(site.log) < 300
 
@@ -362,3 +363,30 @@ def test_a_middleware_is_known_by_its_class_and_what_has_no_effect_is_named(serv
     assert [asked.headers["Cookie"] for asked in site.log if asked.path == "/a"] == [None] * 2
     assert "Switching off OffsiteMiddleware has no effect" in result.stderr
     assert "DOWNLOAD_WARNSIZE has no effect" in result.stderr
+
+
+def test_a_media_pipeline_waits_for_a_host_that_another_worker_holds(serve, project):
+    files = serve(robots("Crawl-delay: 0.5"), fallback="file", address="127.0.0.3")
+    sites = [serve(tree(1)), serve(tree(1), address="127.0.0.2", latency=1)]
+    source = f"""
+        class Shop(scrapy.Spider):
+            name, start_urls = "shop", {[site.url for site in sites]}
+
+            def parse(self, response):
+                numbers = range(22) if response.url == SITE else ["other"]
+                yield dict(file_urls=[f"{files.url}{{n}}" for n in numbers])
+    """
+    pipeline = {"ITEM_PIPELINES": {"scrapy.pipelines.files.FilesPipeline": 1}, "FILES_STORE": "f"}
+    shop = project(sites[0], source, CONCURRENT_REQUESTS=1, **pipeline)
+    result = shop.run("crawl", "shop", "-a", "workers=2")
+    assert sorted(len(item["files"]) for item in result.items) == [1, 22]
+
+
+def test_start_may_await_a_host_that_another_worker_holds(serve, project):
+    source = f"""{FOLLOW_ALL}
+        async def start(self):
+            yield Request(SITE + (await Request(SITE + "first")).text)
+    """
+    site = serve(tree(20) | {"/first": ""})
+    result = project(site, source, DOWNLOAD_DELAY=0.4).run("crawl", "shop", "-a", "workers=2")
+    assert values(result.items, "path") == sorted(tree(20))

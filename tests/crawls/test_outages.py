@@ -309,3 +309,11 @@ def test_a_host_that_is_down_at_the_start_loses_nothing(serve, crawl):
     wait_for_backoff(running)
     late.start()
     assert [record["status"] for record in running.finish().records] == [200] * 7
+
+
+def test_a_block_in_a_chain_of_pages_does_not_end_the_crawl(serve, crawl):
+    pages = graph({"/": ["/1"], "/1": ["/2"], "/2": ["/3"]})
+    site = serve(pages)
+    site.routes["/1"] = in_turn(pages["/1"], Answer(status=403), pages["/1"])
+    site.routes["/2"] = in_turn(Answer(status=403), pages["/2"])
+    assert statuses(crawl(site.url)) == dict.fromkeys(pages, 200)

@@ -95,6 +95,22 @@ def test_a_cached_home_page_does_not_hide_it(condition):
     assert Crawl(site, pages(40)).run().records == dict.fromkeys(pages(40), OK)
 
 
+def test_a_condition_may_change_between_statuses():
+    def site(url, now):
+        return Answer((403, 404, 502)[int(now) % 3]) if 10 < now < 60 else OK
+
+    assert Crawl(site, pages(40)).run().records == dict.fromkeys(pages(40), OK)
+
+
+def test_the_page_that_all_others_redirect_to_is_no_probe():
+    urls = [*pages(9), "http://a/away?to=7", "http://a/away?to=8", *pages(40)[9:]]
+
+    def site(url, now):
+        return Answer(302, "http://a/away?to=1") if 9 < now < 60 and "away" not in url else OK
+
+    assert Crawl(site, urls).run().records == dict.fromkeys(urls, OK)
+
+
 def test_a_lone_404_is_asked_for_once_and_nothing_else_again():
     broken = {"http://a/3", "http://a/7", "http://a/9"}
     crawl = Crawl(lambda url, now: Answer(404) if url in broken else OK, pages(10)).run()
