@@ -16,7 +16,7 @@ from crawlproj.engine.internals import in_progress
 from crawlproj.engine.parts import parts_of
 from crawlproj.engine.scraping import Scraping, Source
 from crawlproj.errors import CrawlFailed
-from crawlproj.model import Kind, Link, StartOutput, fingerprint_of
+from crawlproj.model import Link, StartOutput, fingerprint_of
 from crawlproj.worker.results import Scraped
 
 logger = logging.getLogger(__name__)
@@ -70,6 +70,6 @@ class StartMiddleware:
             links.append(Link(url, fingerprint_of(url, route), route=route))
         session = self._worker.session
         for link in links:
-            session.add_root(replace(link, step=0, route=replace(link.route, kind=Kind.SEED)))
+            session.add_root(replace(link, step=0), is_start=number is not None)
         if scraped.items:
             session.frontier.outgoing.started.append(StartOutput(number, scraped.items))

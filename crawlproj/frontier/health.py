@@ -217,7 +217,9 @@ class Health:
         if fault.answer.status is None:
             is_up = (yield f"{origin_of(fault.url)}/robots.txt").status is not None
             return Verdict.OWN if is_up else Verdict.OUTAGE
-        may_pass = fault.answer.signature == FAILED or self.has_grace(now, patience)
+        # With no probe, only the user can say that failures are the URLs' own.
+        is_waited_for = fault.answer.signature == FAILED and patience > 0
+        may_pass = is_waited_for or self.has_grace(now, patience)
         return Verdict.OUTAGE if is_run and reached and may_pass and fault.may_pass else Verdict.OWN
 
     def _check_unreached(self, fault: Fault, now: float, patience: float) -> Check:

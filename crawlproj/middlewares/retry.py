@@ -33,20 +33,29 @@ _SELF_REDIRECTS = 3
 _TIMES = "crawlproj_self_redirects"
 _SHAPE_A_REQUEST = frozenset({"method", "headers", "cookies", "pickled", "unique"})
 _RULES_META = frozenset({"rule", "rule_name", "link_text"})
+_META_THAT_SHAPES = frozenset({"proxy", "cookiejar", "http_user", "download_handler"})
 
 
 class RetryMiddleware:
     """A queued URL goes back through the frontier, so that others go on during its wait."""
 
     def __init__(
-        self, config: Config, stats: StatsCollector, exceptions: tuple[type[Exception], ...]
+        self,
+        config: Config,
+        stats: StatsCollector,
+        exceptions: tuple[type[Exception], ...],
+        *,
+        has_components: bool,
     ) -> None:
+        """`has_components` says that a middleware or handler of the user's may read any meta."""
+        self._has_components = has_components
         self._config, self._stats, self._exceptions = config, stats, exceptions
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         exceptions = tuple(map(load_object, crawler.settings.getlist("RETRY_EXCEPTIONS")))
-        return cls(parts_of(crawler).config, crawler.stats, exceptions)
+        own = crawler.settings["DOWNLOADER_MIDDLEWARES"] or crawler.settings["DOWNLOAD_HANDLERS"]
+        return cls(parts_of(crawler).config, crawler.stats, exceptions, has_components=bool(own))
 
     async def process_response(self, request: Request, response: Response) -> Response | Request:
         if ALONE in request.meta:
@@ -54,7 +63,7 @@ class RetryMiddleware:
         status, download = response.status, _watched(request)
         is_transient = status in self._config.retry_statuses
         if download and not is_transient and (status < 300 or status == 304):
-            _note_good(download)
+            self._note_good(download)
             return response
         answer, trouble = answer_of(response), f"HTTP {status}"
         if is_transient:
@@ -69,7 +78,7 @@ class RetryMiddleware:
         if answer.location and download.session.outages.lets_pass(download.attempt, answer):
             return response
         trouble = f"it redirects to {answer.signature}" if answer.location else trouble
-        match await _review(download, _fault(download, answer, trouble, None), None):
+        match await _review(download, self._fault(download, answer, trouble, None), None):
             case Verdict.OUTAGE:
                 return _requeue(request, Postponed(trouble))
             case Verdict.PASSED:
@@ -104,7 +113,7 @@ class RetryMiddleware:
                 return None
             if error and download.session.prerequisites.falls_back(host, ticket, url, error):
                 return _requeue(request, Postponed(trouble))
-            fault = _fault(download, answer, trouble, error)
+            fault = self._fault(download, answer, trouble, error)
             fault.needs_proof = made == max(0, most - 1)
             match await _review(download, fault, error):
                 case Verdict.OUTAGE:
@@ -123,6 +132,35 @@ class RetryMiddleware:
         await asyncio.sleep(wait)
         return request.replace(meta={**meta, "retry_times": made + 1})
 
+    def _note_good(self, download: Download) -> None:
+        ticket, host, url, _, _ = download.attempt
+        if download.sent_at is not None:
+            repeatable = not _is_guess(ticket.route) and self._is_repeatable(ticket.route)
+            host.health.served(url, download.sent_at, repeatable=repeatable)
+
+    def _fault(
+        self, download: Download, answer: Answer, trouble: str, error: FetchError | None
+    ) -> Fault:
+        ticket, now = download.attempt.ticket, time.monotonic()
+        return Fault(
+            download.attempt.url,
+            answer,
+            trouble,
+            sent_at=download.sent_at or now,
+            arrived_at=now,
+            kind=error.kind if error else None,
+            repeatable=not ticket.attempts and self._is_repeatable(ticket.route),
+            may_pass=may_pass_at_start(ticket, error),
+        )
+
+    def _is_repeatable(self, route: Route) -> bool:
+        """Whether a plain GET of the URL asks the same."""
+        if not route.request:
+            return True
+        keys = set(route.asks("meta") or ())
+        shaping = keys - _RULES_META if self._has_components else keys & _META_THAT_SHAPES
+        return _SHAPE_A_REQUEST.isdisjoint(route.request) and not shaping
+
 
 def _watched(request: Request) -> Download | None:
     """None if the answer gets no verdict. The crawl waits out no other site's outage."""
@@ -133,25 +171,9 @@ def _requeue(request: Request, postponed: Postponed) -> Request:
     return request.replace(meta={REQUEUE: postponed})
 
 
-def _note_good(download: Download) -> None:
-    ticket, host, url, _, _ = download.attempt
-    if download.sent_at is not None:
-        repeatable = not _is_guess(ticket.route) and _is_repeatable(ticket.route)
-        host.health.served(url, download.sent_at, repeatable=repeatable)
-
-
 def _is_guess(route: Route) -> bool:
     """No page has asked for the URL, so it may well not exist."""
     return route.kind is Kind.SITEMAP or route.speculative or bool(route.trap_test)
-
-
-def _is_repeatable(route: Route) -> bool:
-    """Whether a plain GET of the URL asks the same."""
-    if not route.request:
-        return True
-    return _SHAPE_A_REQUEST.isdisjoint(route.request) and _RULES_META.issuperset(
-        route.asks("meta") or ()
-    )
 
 
 def _says_something_of_host(download: Download, answer: Answer) -> bool:
@@ -161,20 +183,6 @@ def _says_something_of_host(download: Download, answer: Answer) -> bool:
         return False
     is_alone = host.tickets == 1 and not host.info.state.first_good
     return answer.signature not in (FAILED, GOOD) and not is_alone
-
-
-def _fault(download: Download, answer: Answer, trouble: str, error: FetchError | None) -> Fault:
-    ticket, now = download.attempt.ticket, time.monotonic()
-    return Fault(
-        download.attempt.url,
-        answer,
-        trouble,
-        sent_at=download.sent_at or now,
-        arrived_at=now,
-        kind=error.kind if error else None,
-        repeatable=not ticket.attempts and _is_repeatable(ticket.route),
-        may_pass=may_pass_at_start(ticket, error),
-    )
 
 
 async def _review(download: Download, fault: Fault, error: FetchError | None) -> Verdict:

@@ -65,9 +65,13 @@ class Seeding:
             self._guard.add_seed(name_of(host_of(seed.url)))
         self._credentials.add_seed(seed.url, seed.login)
 
+    @property
+    def has_seeds(self) -> bool:
+        return bool(self.count or self._moves)
+
     def trust_first(self, url: str) -> None:
         """What `start()` awaits before it has given a seed is named by the user, like a seed."""
-        if not (self.count or self._moves):
+        if not self.has_seeds:
             self._guard.add_seed(name_of(host_of(url)))
 
     def move(self, seed: str, target: str) -> bool:

@@ -9,13 +9,14 @@ import random
 import time
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from crawlproj.content.suspects import Suspects
 from crawlproj.frontier.frontier import Attempt, Frontier, Question
 from crawlproj.frontier.hosts import Permit
 from crawlproj.frontier.seen import SeenCache
-from crawlproj.model import Grant, Link, Outcome
+from crawlproj.model import Grant, Kind, Link, Outcome, Skip
 from crawlproj.store.plan import Plan
 from crawlproj.urls import host_of, origin_of
 from crawlproj.worker.control import Control
@@ -76,9 +77,16 @@ class LeaseSession:
             if seed and not was_inside and target in scope:
                 self._control.say(f"{seed} redirects to {target}, so the scope moves there.")
 
-    def add_root(self, link: Link) -> None:
-        """A request from outside any page, such as the spider's `start()`, is a seed."""
-        self.move_seed("", link.url)
+    def add_root(self, link: Link, *, is_start: bool) -> None:
+        """A request from outside any page. Those of `start()`, and the very first, are seeds.
+
+        The URL of any other may come from a page, so it opens no scope, address or credentials.
+        """
+        if is_start or not self._seeding.has_seeds:
+            link = replace(link, route=replace(link.route, kind=Kind.SEED))
+            self.move_seed("", link.url)
+        else:
+            link.skip = self._seeding.judge_stored(link.url, link.route, Skip.SCOPE)
         self.frontier.outgoing.roots.append(link)
         self.frontier.needs_store_at = 0.0
         self._nudge()

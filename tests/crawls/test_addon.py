@@ -390,3 +390,36 @@ def test_start_may_await_a_host_that_another_worker_holds(serve, project):
     site = serve(tree(20) | {"/first": ""})
     result = project(site, source, DOWNLOAD_DELAY=0.4).run("crawl", "shop", "-a", "workers=2")
     assert values(result.items, "path") == sorted(tree(20))
+
+
+@pytest.mark.parametrize(
+    ("given", "patience"), [("meta={'page': 1}", 20), ("headers={'X-Key': '1'}", 0)]
+)
+def test_broken_pages_end_where_no_request_is_plain(serve, project, given, patience):
+    source = f"""
+        class Shop(scrapy.Spider):
+            name = "shop"
+
+            async def start(self):
+                yield Request(SITE, {given})
+
+            def parse(self, response):
+                yield from response.follow_all(css="a", {given})
+    """
+    site = serve(graph({"/": ["/a"]}) | robots(), fallback=Answer(status=500))
+    site.routes["/a"] = page("a", "/x", "/y", "/z")
+    result = project(site, source, OUTAGE_PATIENCE=patience, RETRY_TIMES=0).run()
+    assert values(result.records, "status") == [200, 200, 500, 500, 500]
+
+
+def test_a_url_given_to_the_engine_is_judged_like_a_link(serve, project):
+    other = serve(tree(1), address="127.0.0.2")
+    source = f"""
+        class Shop(scrapy.Spider):
+            name, start_urls = "shop", [SITE]
+
+            def parse(self, response):
+                self.crawler.engine.crawl(Request("{other.url}"))
+    """
+    project(serve(tree(1)), source).run("crawl", "shop", "-a", "header.X-Key=sesame")
+    assert [asked.headers["X-Key"] for asked in other.log] == [None, None]
