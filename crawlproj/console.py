@@ -37,6 +37,8 @@ def counted(number: int, noun: str) -> str:
 
 
 class Console:
+    """Prints lines and the progress bar, with a site's control characters escaped."""
+
     def __init__(self, *, live: bool = True) -> None:
         self._live = live and sys.stderr.isatty()
         self._bar: Progress | None = None

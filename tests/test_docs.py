@@ -1,14 +1,20 @@
-"""Runs the examples in docs/python.md against a small shop."""
+"""Runs the examples in the manual."""
 
 import csv
 import json
+import os
 import re
 import shlex
 import subprocess
 import sys
+import threading
+from functools import partial
+from http.server import ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 
+from demo.__main__ import SITE, QuietHandler
 from tests.crawling import environment, read_lines
 from tests.needs import ROOT
 from tests.sites import Answer, page
@@ -85,3 +91,26 @@ def test_an_example_of_the_library_prints_what_the_manual_shows(example, shop, c
     command = [sys.executable, "-c", source]
     printed = subprocess.check_output(command, cwd=crawl.cwd, env=environment(), text=True)
     assert {line.strip() for line in shown.splitlines()} - {"..."} <= set(printed.splitlines())
+
+
+def test_the_tutorials_commands_print_what_it_shows(crawl):
+    handler = partial(QuietHandler, directory=SITE)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        text = (ROOT / "docs" / "tutorial.md").read_text().replace("8000", str(server.server_port))
+        (crawl.cwd / "sizes.py").write_text(re.search(r"(?s)```python\n(.*?)```", text)[1])
+        steps = re.findall(r"    \$ (.*)\n((?:    [^$].*\n)*)", text)
+        variables = environment(PATH=f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+        for command, shown in steps:
+            printed = subprocess.check_output(
+                command,
+                shell=True,
+                cwd=crawl.cwd,
+                env=variables,
+                text=True,
+                stderr=subprocess.STDOUT,
+            )
+            for line in shown.splitlines():
+                assert re.sub(r"Finished in \S+", "", line.strip()) in printed
+        server.shutdown()
+    assert len(steps) == 6

@@ -24,6 +24,8 @@ _MARK = "state/audit"
 
 
 class Command(CrawlingCommand, JobCommand):
+    """Crawls a site or a folder, and reports its faults."""
+
     requires_crawler_process = True
     operands = ("URL|FOLDER",)
 

@@ -8,6 +8,8 @@ from crawlproj.errors import InputError
 
 
 class Command(command_line.ExportingCommand):
+    """Crawls a site, and exports it as a corpus."""
+
     def short_desc(self) -> str:
         return "Crawl a site, and write its content as Markdown files and llms.txt"
 

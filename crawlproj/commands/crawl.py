@@ -14,6 +14,8 @@ _HOW = "To crawl a URL: crawl site -a seed=URL"
 
 
 class Command(command_line.CheckedCommand, crawl.Command):
+    """Runs a spider of the project by name."""
+
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         assert self.crawler_process
         loader = self.crawler_process.spider_loader

@@ -6,6 +6,8 @@ from crawlproj.reports.command import JobCommand
 
 
 class Command(JobCommand):
+    """Shows how one crawl differs from another."""
+
     operands = ("DIR", "[OLD]")
 
     def short_desc(self) -> str:

@@ -6,6 +6,8 @@ from crawlproj.reports.command import JobCommand
 
 
 class Command(JobCommand):
+    """Writes a job's records or pages in another form."""
+
     operands = ("DIR", "FORMAT", "DEST")
 
     def short_desc(self) -> str:

@@ -10,6 +10,8 @@ from crawlproj.errors import InputError
 
 
 class Command(command_line.ExportingCommand):
+    """Crawls a site, and exports a copy that opens from disk."""
+
     def short_desc(self) -> str:
         return "Crawl a site, and write a copy of it that opens from disk"
 

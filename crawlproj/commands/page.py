@@ -7,6 +7,8 @@ from crawlproj.reports.command import JobCommand
 
 
 class Command(JobCommand):
+    """Shows a URL's record, or why it has none."""
+
     operands = ("DIR", "URL")
 
     def short_desc(self) -> str:

@@ -6,6 +6,8 @@ from crawlproj.reports.command import JobCommand, add_report_options
 
 
 class Command(JobCommand):
+    """Reports the faults that a crawl has found."""
+
     def short_desc(self) -> str:
         return "Report a crawl's broken links, page checks, redirects and more"
 

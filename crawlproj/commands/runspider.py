@@ -13,6 +13,8 @@ from crawlproj.launch import has_addon
 
 
 class Command(command_line.CheckedCommand, runspider.Command):
+    """Runs the spider in a file."""
+
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         assert self.crawler_process
         spiders = []

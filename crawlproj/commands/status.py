@@ -6,6 +6,8 @@ from crawlproj.reports.command import JobCommand
 
 
 class Command(JobCommand):
+    """Counts what was fetched, queued and skipped."""
+
     def short_desc(self) -> str:
         return "Count a crawl's fetched, failed, queued and skipped URLs"
 

@@ -18,6 +18,8 @@ _NOT_FOR_A_WATCH = {
 
 
 class Command(CrawlingCommand):
+    """Crawls a site again, and prints what has changed."""
+
     def syntax(self) -> str:
         return "[options] URL"
 

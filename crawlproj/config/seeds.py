@@ -18,6 +18,8 @@ _LOGIN = re.compile(r"(?:(?<=//)|^(?![a-zA-Z][\w+.-]*://))[^/\s][^\s]*@")
 
 @dataclass(slots=True)
 class Seed:
+    """A URL to start from, apart from the login that it was given with."""
+
     url: str
     guessed: bool
     """It was given without a scheme."""

@@ -13,6 +13,8 @@ _UNSPECIFIED = ("", "unknown/unknown", "application/unknown", "*/*")
 
 
 class Kind(Enum):
+    """How a body is to be read."""
+
     HTML = "html"
     XML = "xml"
     TEXT = "text"

@@ -39,10 +39,14 @@ class Order:
 
 
 class BigSite(Order):
+    """The host with the most queued URLs goes first."""
+
     by_size = True
 
 
 class DepthFirst(Order):
+    """The links of the latest page go first, in page order."""
+
     by_depth = False
     additive = False
     _LINKS_PER_PAGE = 1 << 20
@@ -76,16 +80,22 @@ class _Credit(Order):
 
 
 class Backlinks(_Credit):
+    """The URL that most fetched pages link to goes first."""
+
     def share(self, source: Source) -> float:
         return -1.0
 
 
 class Opic(_Credit):
+    """Each page shares its own credit among its links."""
+
     def share(self, source: Source) -> float:
         return source.rank / len(source.targets)
 
 
 class PageRank(_Credit):
+    """By PageRank over the pages so far, recomputed now and then."""
+
     reranks = True
 
     def share(self, source: Source) -> float:

@@ -23,6 +23,8 @@ _RECOVERY = 0.9
 
 @dataclass(frozen=True, slots=True)
 class Rule:
+    """The delay and the number of connections that the user allows a host."""
+
     delay: float = 1.0
     jitter: float = 0.5
     concurrency: int = 1
@@ -30,6 +32,8 @@ class Rule:
 
 @dataclass(frozen=True, slots=True)
 class Throttle:
+    """The AUTOTHROTTLE settings."""
+
     start_delay: float
     max_delay: float
     target_concurrency: float
@@ -37,6 +41,8 @@ class Throttle:
 
 @dataclass(frozen=True, kw_only=True)
 class Politeness:
+    """Which hosts share a delay, and the rule for each."""
+
     default: Rule = Rule()
     by_domain: Mapping[str, Rule] = field(default_factory=dict)
     local: str | None = None

@@ -29,6 +29,8 @@ class PrivateAddress(Exception):
 
 
 class Reach(StrEnum):
+    """How far from this machine an address is."""
+
     PUBLIC = "public"
     PRIVATE = "private"
     LOOPBACK = "loopback"

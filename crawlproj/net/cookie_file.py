@@ -14,6 +14,8 @@ CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
 
 
 class Cookie(NamedTuple):
+    """One cookie, from a file or a site."""
+
     domain: str
     """A host, or with a leading dot a host and all below it."""
     path: str

@@ -129,16 +129,16 @@ def _network(text: str) -> IPv4Network | IPv6Network | None:
 
 
 class ProxyPool:
-    """Picks a working proxy at random, and rests a failing one for longer each time."""
+    """Picks a working proxy at random, and avoids a failing one for longer each time."""
 
     def __init__(self, urls: Sequence[str], *, backoff_base: float, backoff_cap: float) -> None:
         from rotating_proxies.expire import Proxies, exp_backoff
 
-        def rest(failures: int) -> float:
+        def backoff(failures: int) -> float:
             if min(backoff_base, backoff_cap) <= 0:
                 return 0.0
             longest = min(exp_backoff(failures, cap=backoff_cap, base=backoff_base), backoff_cap)
-            # The library's full jitter may give next to no rest at all.
+            # The library's full jitter may give next to no wait at all.
             return random.uniform(longest / 2, longest)
 
         # The library logs its keys, so it is only given labels. A user name may be a token too.
@@ -149,11 +149,11 @@ class ProxyPool:
             count = logins[gateway] = logins.get(gateway, 0) + 1
             self._labels[url] = gateway if count == 1 else f"{gateway} ({count})"
         self._urls = {label: url for url, label in self._labels.items()}
-        self._states = Proxies(list(self._urls), backoff=rest)
+        self._states = Proxies(list(self._urls), backoff=backoff)
         self._next_revival: float | None = None
 
     def choose(self, now: float) -> str | None:
-        """None if all are resting."""
+        """None if all have failed lately."""
         if self._next_revival is not None and self._next_revival <= now:
             self._states.reanimate(_given(now))
             self._find_next_revival()

@@ -129,7 +129,7 @@ class Claim:
         full = [] if politeness.by_domain or politeness.local else full[:_MOST_EXCLUDED]
         found = self._urls.db.select_plain(
             "SELECT h.name, h.slot, h.waiting, h.down_since, h.state,"
-            f" h.noise, g.state {_WITH_SLOTS} AND h.rest_until <= ?"
+            f" h.noise, g.state {_WITH_SLOTS} AND h.retry_at <= ?"
             " AND coalesce(g.ready_at, 0) <= ?"
             " AND coalesce(g.worker, ?) = ? AND h.slot NOT IN (SELECT slot FROM ROWS(slot text) r)"
             " ORDER BY h.rank, h.first LIMIT ?",
@@ -212,7 +212,7 @@ def worth_waiting(urls: Urls, now: float) -> bool:
     return bool(
         urls.db.run(
             f"SELECT 1 {_WITH_SLOTS} AND coalesce(g.ready_at, 0) <= ?"
-            " AND (h.rest_until <= ? OR h.rest_until <= coalesce(h.down_since, ?) + ?) LIMIT 1",
+            " AND (h.retry_at <= ? OR h.retry_at <= coalesce(h.down_since, ?) + ?) LIMIT 1",
             now + plan.longest_wait,
             now,
             now,
@@ -237,8 +237,8 @@ def unpark_hosts(urls: Urls, now: float) -> bool:
     """Let the hosts that have never answered have their last try. False if there are none."""
     return bool(urls.job["queued"]) and bool(
         urls.db.run(
-            "UPDATE hosts SET rest_until = 0"
-            " WHERE first IS NOT NULL AND rest_until > ? AND state LIKE ? RETURNING name",
+            "UPDATE hosts SET retry_at = 0"
+            " WHERE first IS NOT NULL AND retry_at > ? AND state LIKE ? RETURNING name",
             now,
             '%"parked":true%',
         )

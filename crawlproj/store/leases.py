@@ -118,8 +118,8 @@ class Leases:
 def save_hosts(db: Database, hosts: list[HostInfo], clock: Clock) -> None:
     db.run(
         "UPDATE hosts SET slot = r.slot, state = r.state, down_since = r.down_since,"
-        " rest_until = coalesce(r.rest_until, hosts.rest_until)"
-        " FROM ROWS(name text, slot text, state text, rest_until real, down_since real) r"
+        " retry_at = coalesce(r.retry_at, hosts.retry_at)"
+        " FROM ROWS(name text, slot text, state text, retry_at real, down_since real) r"
         " WHERE hosts.name = r.name",
         rows=[
             (

@@ -54,6 +54,7 @@ _STEPS: dict[int, tuple[str | Callable[[Database], None], ...]] = {
     1: (
         "ALTER TABLE gates RENAME TO slots",
         "ALTER TABLE hosts RENAME COLUMN gate TO slot",
+        "ALTER TABLE hosts RENAME COLUMN rest_until TO retry_at",
         "ALTER TABLE hosts DROP COLUMN novel",
         "ALTER TABLE hosts ADD COLUMN noise TEXT",
         "DROP TABLE budgets",

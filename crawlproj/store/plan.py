@@ -20,6 +20,8 @@ class Limits:
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
+    """The order, limits and rules of one run."""
+
     order: Order = field(default_factory=Order)
     politeness: Politeness = field(default_factory=Politeness)
     limits: Limits = field(default_factory=Limits)

@@ -20,6 +20,8 @@ _URL = (
 
 
 class KnownUrl(NamedTuple):
+    """A URL's row, with where it was found and where its record is."""
+
     key: int
     url: str
     host: str
@@ -36,6 +38,8 @@ class KnownUrl(NamedTuple):
 
 
 class Visited(NamedTuple):
+    """A URL that is done."""
+
     key: int
     url: str
     host: str

@@ -20,6 +20,8 @@ from crawlproj.store.urls import halves
 
 @dataclass(slots=True)
 class StoredVisit:
+    """A URL's record, and the notes that were kept beside it."""
+
     record: dict[str, Any]
     notes: dict[str, Any]
 

@@ -64,7 +64,7 @@ CREATE TABLE hosts (
     name TEXT PRIMARY KEY, slot TEXT NOT NULL,
     waiting BIGINT NOT NULL, claimed BIGINT NOT NULL, fetched BIGINT NOT NULL,
     noise TEXT, rank DOUBLE PRECISION, first BIGINT,
-    rest_until DOUBLE PRECISION NOT NULL DEFAULT 0,
+    retry_at DOUBLE PRECISION NOT NULL DEFAULT 0,
     down_since DOUBLE PRECISION, state TEXT NOT NULL DEFAULT '{{}}'
 );
 CREATE INDEX hosts_queue ON hosts (rank, first) WHERE first IS NOT NULL;
@@ -106,6 +106,8 @@ PROGRESS_TABLES = (
 
 @dataclass(slots=True)
 class JobState:
+    """The job's counters and identity, which each commit rewrites."""
+
     format: int = FORMAT
     id: str = ""
     identity: dict[str, str] = field(default_factory=dict)

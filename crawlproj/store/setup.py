@@ -38,7 +38,7 @@ def open_crawl(db: Database, plan: Plan, *, owner: str, fresh: JobState) -> JobS
             _start_afresh(urls, fresh)
         _check_identity(urls.job.identity, fresh.identity)
         if not urls.job.workers:
-            db.run("UPDATE hosts SET rest_until = 0, down_since = NULL WHERE rest_until > 0")
+            db.run("UPDATE hosts SET retry_at = 0, down_since = NULL WHERE retry_at > 0")
         # Stands in for the first worker, so that another machine does not start afresh meanwhile.
         urls.job.tokens += 1
         urls.job.workers[str(urls.job.tokens)] = (f"{owner}/0", now)

@@ -39,6 +39,8 @@ def rank_bonus(route: Route) -> float:
 
 @dataclass(slots=True, eq=False)
 class Row:
+    """A row of the `urls` table."""
+
     id: int
     key: int
     tail: int
@@ -60,6 +62,8 @@ class Row:
 
 @dataclass(slots=True)
 class HostChange:
+    """What one transaction adds to a host's counts."""
+
     waiting: int = 0
     claimed: int = 0
     fetched: int = 0

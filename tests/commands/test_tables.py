@@ -130,5 +130,5 @@ def test_a_crawl_is_exported_as_either(untidy, tmp_path):
     assert (header, len(rows)) == (RECORD_KEYS, len(untidy.records))
     assert HOSTILE in [unescape(row[header.index("title")] or "") for row in rows]
     assert "--force" in untidy.run("export", "xlsx", tmp_path / "all.xlsx", code=2).stderr
-    assert "Export xlsx" in untidy.run("export", "csv", tmp_path / "new.xlsx", code=2).stderr
+    assert "xlsx to .xlsx" in untidy.run("export", "csv", tmp_path / "new.xlsx", code=2).stderr
     assert {path.name for path in tmp_path.iterdir()} == {"all.parquet", "all.xlsx"}
