@@ -50,7 +50,11 @@ class Outages:
 
         If it turns out to have been the host's condition, the page gets a second record.
         """
-        if self._plan.politeness.connections > 1 or self._passed[0] == answer.signature:
+        # Breadth first, it hardly matters when a redirect's target joins its level.
+        is_exact = self._plan.politeness.connections == 1 or (
+            attempt.host.slot.pace.rule.concurrency == 1 and not self._plan.order.by_depth
+        )
+        if not is_exact or self._passed[0] == answer.signature:
             return False
         self._passed = (answer.signature, attempt)
         return True
