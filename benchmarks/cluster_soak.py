@@ -91,8 +91,12 @@ class Chaos:
                 self._thaw(now)
                 # On a busy machine the time may be up before each kind has had its turn.
                 if has_begun() and strikes_at < now and (now < ends_at or strikes < len(kinds)):
-                    strikes += 1
                     deck = deck or self._chance.sample(kinds, len(kinds))
+                    # A command that was just started again has no worker to kill yet.
+                    if deck[-1] == self.kill_worker and not self._workers():
+                        time.sleep(0.05)
+                        continue
+                    strikes += 1
                     self.history.append((now, deck[-1].__name__))
                     deck.pop()()
                     strikes_at = time.monotonic() + self._chance.uniform(*self._pause)
