@@ -1,6 +1,7 @@
 """The requests that the crawler makes for itself, sent through Scrapy's downloader."""
 
 import asyncio
+from urllib.parse import urlsplit
 
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
@@ -31,7 +32,9 @@ def location_of(response: Response) -> str | None:
 
 def answer_of(response: Response) -> Answer:
     is_cached = header_values(response, b"Age") not in ([], [b"0"])
-    return Answer(response.status, location_of(response), is_cached)
+    location = location_of(response)
+    path = urlsplit(response.url).path if location else ""
+    return Answer(response.status, location, is_cached, path)
 
 
 class EngineNetwork:

@@ -59,14 +59,18 @@ class Answer(NamedTuple):
     status: int | None = None
     location: str | None = None
     cached: bool = False
+    path: str = ""
+    """Of the URL that was asked for, without its query."""
 
     @property
     def signature(self) -> str:
         if self.status is None or is_failure(self.status):
             return FAILED
         if self.location:
-            # A login or maintenance page often gets the way back in its query.
-            return self.location.partition("?")[0]
+            # A login or maintenance page often gets the way back, in its query or after its path.
+            page = self.location.partition("?")[0]
+            prefix = page.removesuffix(self.path)
+            return prefix if prefix.count("/") > 2 else page
         return GOOD if self.status < 400 else _REFUSED
 
 

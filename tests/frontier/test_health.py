@@ -111,6 +111,16 @@ def test_the_page_that_all_others_redirect_to_is_no_probe():
     assert Crawl(site, urls).run().records == dict.fromkeys(urls, OK)
 
 
+def test_redirects_that_put_each_pages_path_after_one_place_are_alike():
+    def site(url, now):
+        path = url.removeprefix("http://a")
+        return Answer(302, f"http://a/away{path}", path=path) if 10 < now < 40 else OK
+
+    assert Crawl(site, pages(40)).run().records == dict.fromkeys(pages(40), OK)
+    moved = [Answer(301, f"https://a{path}", path=path).signature for path in ("/1", "/2")]
+    assert moved[0] != moved[1]
+
+
 def test_a_lone_404_is_asked_for_once_and_nothing_else_again():
     broken = {"http://a/3", "http://a/7", "http://a/9"}
     crawl = Crawl(lambda url, now: Answer(404) if url in broken else OK, pages(10)).run()
