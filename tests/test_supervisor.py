@@ -1,7 +1,9 @@
 """When the supervisor adds workers by itself."""
 
 import asyncio
+from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -16,18 +18,19 @@ from crawlproj.worker.invocation import Invocation
 def test_only_a_busy_crawl_with_a_long_queue_gets_more(monkeypatch, cores, load, queued, added):
     started = []
 
-    async def share():
-        await asyncio.sleep(0)
-        return load
+    ticks = count()
+    clock = SimpleNamespace(monotonic=lambda: next(ticks), process_time=lambda: load * next(used))
+    used, done = count(), count(step=100)
 
     async def run():
         first = supervisor.Supervisor(0, Invocation(["crawl", "site"]), None)
-        first.grow_with_load(Path("job"), lambda: queued)
+        first.grow_with_load(Path("job"), lambda: {"queued": queued, "done": next(done)})
         for _ in range(50):
             await asyncio.sleep(0)
         await first.join()
 
-    monkeypatch.setattr(supervisor, "_share_of_a_core", share)
+    monkeypatch.setattr(supervisor, "time", clock)
+    monkeypatch.setattr(supervisor, "_MOMENT", 0)
     monkeypatch.setattr(supervisor, "_STEADY_SECONDS", 0)
     monkeypatch.setattr(supervisor.os, "process_cpu_count", lambda: cores)
     monkeypatch.setattr(supervisor.processes, "start", lambda number, *_: started.append(number))

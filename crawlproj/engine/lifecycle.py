@@ -55,7 +55,6 @@ def _may_add_workers(crawler: Crawler, parts: Parts) -> bool:
     return not (
         "workers" in parts.profile.arguments
         or has_own_code(crawler)
-        or arguments.since
         or arguments.store
         or arguments.render != "never"
         or parts.config.politeness.connections == 1
@@ -122,7 +121,7 @@ class Lifecycle:
             folder, worker = self.control.folder.path, self._worker
             self._supervisor.start(folder)
             if self._may_grow:
-                self._supervisor.grow_with_load(folder, lambda: worker.counts.get("queued", 0))
+                self._supervisor.grow_with_load(folder, lambda: worker.counts)
             limit = self._subject.page_limit
             self.control.console.show_progress(lambda: self._worker.counts, limit)
 

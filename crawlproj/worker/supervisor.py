@@ -10,7 +10,7 @@ import os
 import signal
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from types import FrameType
@@ -30,10 +30,13 @@ _POLL = 0.02
 _CRASHES_IN_A_ROW = 5
 _STEADY_SECONDS = 2.0
 _BUSY = 0.9
-_WORTH_A_WORKER = 2000
-"""Queued URLs. Fewer are done before a new process has loaded."""
+_MOMENT = 0.25
+_WORTH_A_WORKER = 1.5
+"""Seconds of queued work. Less is done before a new process has loaded."""
 _MOST_ADDED = 3
 """More would mostly wait for the store's write lock."""
+
+type Counts = Callable[[], Mapping[str, int]]
 
 
 class Supervisor:
@@ -59,14 +62,14 @@ class Supervisor:
         self._tasks.append(asyncio.create_task(self._supervise(number, folder)))
         signal.signal(signal.SIGTSTP, self._suspend)
 
-    def grow_with_load(self, folder: Path, queued: Callable[[], int]) -> None:
+    def grow_with_load(self, folder: Path, counts: Counts) -> None:
         """Add workers, up to one for each core, while this one's CPU is what limits the crawl."""
         if self._command[0]:
-            self._growing = asyncio.create_task(self._grow(folder, queued))
+            self._growing = asyncio.create_task(self._grow(folder, counts))
 
-    async def _grow(self, folder: Path, queued: Callable[[], int]) -> None:
+    async def _grow(self, folder: Path, counts: Counts) -> None:
         for number in range(1, min(os.process_cpu_count() or 1, _MOST_ADDED + 1)):
-            while await _share_of_a_core() < _BUSY or queued() < _WORTH_A_WORKER:
+            while not await _needs_help(counts):
                 pass
             logger.info("The CPU is the limit, so worker %d is started", number)
             self._workers[number] = processes.start(number, *self._command)
@@ -143,8 +146,11 @@ class Supervisor:
         await asyncio.gather(*self._tasks)
 
 
-async def _share_of_a_core() -> float:
-    """That this process uses in the next moment."""
-    began, used = time.monotonic(), time.process_time()
-    await asyncio.sleep(0.25)
-    return (time.process_time() - used) / (time.monotonic() - began)
+async def _needs_help(counts: Counts) -> bool:
+    """Watches this process for a moment."""
+    began, used, done = time.monotonic(), time.process_time(), counts().get("done", 0)
+    await asyncio.sleep(_MOMENT)
+    seconds, now = time.monotonic() - began, counts()
+    rate = (now.get("done", 0) - done) / seconds
+    is_busy = time.process_time() - used > _BUSY * seconds
+    return is_busy and 0 < rate < now.get("queued", 0) / _WORTH_A_WORKER
