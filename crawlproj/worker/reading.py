@@ -1,44 +1,36 @@
 """Makes a URL's record, and finds its links, from the response or the failure."""
 
-import asyncio
 import logging
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
 from functools import partial
-from typing import Any
 
-import orjson
 from xxhash import xxh3_128_hexdigest
 
-from crawlproj.changes.aside import pack_aside, visible_words
 from crawlproj.changes.version import extractor_version
 from crawlproj.config.arguments import Arguments
 from crawlproj.content.assets import file_assets, markup_assets
-from crawlproj.content.charset import decode, encoding_label, query_codec
+from crawlproj.content.charset import encoding_label, query_codec
 from crawlproj.content.document import Document, failures_named
 from crawlproj.content.header_links import read_header_links
 from crawlproj.content.media import Kind as MediaKind
 from crawlproj.content.media import media_type
-from crawlproj.content.metadata import read_metadata
 from crawlproj.content.page import Page, directives, read_page
 from crawlproj.content.references import Role
 from crawlproj.content.scripts import needs_scripts
 from crawlproj.content.sitemap import has_sitemap_root, read_sitemap
-from crawlproj.documents import formats
 from crawlproj.errors import Error, FetchError
 from crawlproj.frontier.robots import product_token
 from crawlproj.items import RECORD_KEYS, PageRecord, timestamp
 from crawlproj.model import Kind
 from crawlproj.urls import LinkResolver, origin_of, resolve
 from crawlproj.worker.download import Download, Fetched, redirect_target
+from crawlproj.worker.extraction import BodyText, Extraction
 from crawlproj.worker.previous import PreviousCrawl
 from crawlproj.worker.results import Reading
 
 logger = logging.getLogger(__name__)
 
-_LARGE = 500_000
-"""Bytes from which a page's content is extracted in a thread, so that downloads go on."""
 _OF_A_RUN = ("changed", "carried", "kept")
 """Notes that do not go on to the next crawl with a record."""
 
@@ -58,27 +50,12 @@ class Reader:
         self._agent_at = agent_at
         self._resolver = LinkResolver()
         self._version = extractor_version(options.extraction())
-        self._extractor = self._fields = self._converter = None
-        if options.extract in ("text", "markdown"):
-            from crawlproj.content.extraction import Extractor
-
-            form: Any = options.extract
-            self._extractor = Extractor(format=form, content=options.content, drop=options.drop)
-        if options.fields:
-            from crawlproj.content.fields import Fields
-
-            self._fields = Fields(options.fields, options.each)
-        if options.documents:
-            from crawlproj.documents.converter import Converter
-
-            self._converter = Converter("text" if options.extract == "text" else "markdown")
-        self.field_names = self._fields.names if self._fields else []
-        self._record_fields = [] if options.each else self.field_names
-        self.blank = dict.fromkeys((*RECORD_KEYS, *self._record_fields)) | {"rendered": False}
+        self._extraction = extraction = Extraction(options)
+        self.field_names = extraction.field_names
+        self.blank = dict.fromkeys((*RECORD_KEYS, *extraction.record_fields)) | {"rendered": False}
 
     def close(self) -> None:
-        if self._converter:
-            self._converter.close()
+        self._extraction.close()
 
     def wants(self, url: str) -> bool:
         return self._options.match is None or bool(self._options.match.search(url))
@@ -148,12 +125,17 @@ class Reader:
         is_page = 200 <= response.status < 300
         robots = response.values(b"X-Robots-Tag")
         base, text = download.attempt.url.partition("#")[0], None
+        is_wanted = self.wants(download.attempt.url)
         is_document = (
-            self._converter and is_page and await self._read_document(download, response, record)
+            self._options.documents
+            and is_page
+            and await self._extraction.read_document(
+                download, response, record, is_wanted=is_wanted
+            )
         )
         if response.media is not MediaKind.BINARY and not is_document:
             encoding = record["encoding"] = encoding_label(response.encoding)
-            text = _Text(body, encoding)
+            text = BodyText(body, encoding)
         may_be_unnamed = self._options.sitemap and response.media is MediaKind.TEXT
         if is_page and (download.may_be_sitemap or (may_be_unnamed and has_sitemap_root(body))):
             # Whatever its type: scripts often send a sitemap as text/html.
@@ -161,7 +143,7 @@ class Reader:
         if text and response.media is MediaKind.HTML and not reading.listed:
             base = self._read_html(download, text, reading, robots, is_page)
         elif is_page and self._options.assets:
-            source = text or _Text(body, "utf-8")
+            source = text or BodyText(body, "utf-8")
             find = partial(file_assets, record["content_type"] or "", source)
             self._add_assets(download, reading, find, base)
         if not is_page:
@@ -172,49 +154,21 @@ class Reader:
         record["noindex"] = "noindex" in said
         _allow_links(reading, nofollow=self._obey_nofollow and "nofollow" in said)
         notes.update(_validators(response), extractor=self._version)
-        if self.wants(download.attempt.url):
+        if is_wanted:
             reading.tallies += ["matched"] if self._options.match else []
             if (
                 text
                 and not reading.listed
                 and download.attempt.ticket.route.kind is not Kind.EMBEDDED
             ):
-                await self._extract(download, text, base, reading)
+                await self._extraction.extract(download, text, base, reading)
         if not download.body_skipped:
             notes["body"] = record["content_hash"] = xxh3_128_hexdigest(body)
             if record["content"] and self._options.extract != "html":
                 record["content_hash"] = xxh3_128_hexdigest(record["content"].encode())
 
-    async def _read_document(
-        self, download: Download, response: Fetched, record: PageRecord
-    ) -> bool:
-        """False if the body is no PDF or Office file."""
-        assert self._converter
-        url = download.attempt.url
-        name = formats.file_name(url, response.header(b"Content-Disposition"))
-        is_declared = formats.is_declared_document(record["content_type"] or "", name)
-        if not (is_declared or formats.has_signature(response.body)):
-            return False
-        if not self.wants(url):
-            return True
-        aside = download.session.aside(download.attempt)
-        try:
-            with aside if self._converter.has_room else nullcontext():
-                found = await self._converter.read(response.body)
-            if found is None and is_declared:
-                raise FetchError(Error.DOCUMENT, "it is damaged, or not what its type says")
-        except FetchError as error:
-            logger.info("Cannot read %s: %s", url, error)
-            download.error = error.kind
-            return True
-        if found:
-            found["title"] = found["title"] or name.stem or None
-            unwanted = {*self._record_fields, *(["content"] * (self._options.extract == "none"))}
-            record.update({key: found[key] for key in found.keys() - unwanted})
-        return bool(found)
-
     def _read_html(
-        self, download: Download, text: _Text, reading: Reading, robots: list[str], is_page: bool
+        self, download: Download, text: BodyText, reading: Reading, robots: list[str], is_page: bool
     ) -> str:
         """Returns the page's base URL."""
         record, resolve_all = reading.record, self._resolver.resolve_all
@@ -288,45 +242,6 @@ class Reader:
             if sitemap.lastmod:
                 reading.notes["lastmod"] = sitemap.lastmod
 
-    async def _extract(self, download: Download, text: _Text, base: str, reading: Reading) -> None:
-        if self._options.extract == "none" and not self._fields:
-            return
-        try:
-            if reading.html is None:
-                found = {"content": None if self._options.extract == "none" else text()}
-            elif len(text.body) < _LARGE:
-                found = self._content(text.document(base), reading)
-            else:
-                found = await asyncio.to_thread(self._content, text.document(base), reading)
-        except FetchError as error:
-            logger.info("No content from %s: %s", download.attempt.url, error)
-            download.error = error.kind
-            return
-        reading.record.update(found)
-        if self._record_fields:
-            reading.notes["fields"] = self._record_fields
-
-    def _content(self, page: Document, reading: Reading) -> dict[str, Any]:
-        # Only a crawl that will be compared pays for the notes that make that exact.
-        is_compared = self._options.since is not None
-        with failures_named():
-            # First, so that a user's field of the same name takes the place of ours.
-            found: dict[str, Any] = read_metadata(page)
-            visible = visible_words(page) if is_compared and self._extractor else None
-            if self._fields and self._options.each:
-                _add_rows(reading, self._fields.rows(page, reading.record["url"]), self.field_names)
-                if is_compared:
-                    reading.notes["table"] = [[*row.values()][1:] for row in reading.rows]
-            elif self._fields:
-                found |= self._fields.extract(page)
-        if self._extractor:
-            found["content"] = self._extractor.extract(page)
-            if visible is not None:
-                reading.notes["aside"] = pack_aside(visible, found["content"])
-        elif self._options.extract == "html":
-            found["content"] = page.html
-        return found
-
     def _reuse(self, download: Download, response: Fetched) -> Reading:
         assert download.previous and self._previous
         record = PageRecord(self.blank | download.previous.record)
@@ -357,14 +272,6 @@ class Reader:
 def _validators(response: Fetched) -> dict[str, str]:
     named = (("etag", b"Etag"), ("modified", b"Last-Modified"))
     return {note: value for note, name in named if (value := response.header(name))}
-
-
-def _add_rows(reading: Reading, rows: list[Any], names: list[str]) -> None:
-    reading.rows = rows
-    reading.tallies += ["rows"] * len(rows)
-    reading.tallies += [f"field:{name}" for row in rows for name in names if row[name]]
-    # Rows are content too, so a later crawl compares them. Their first value is the page's URL.
-    reading.notes["rows"] = xxh3_128_hexdigest(orjson.dumps([[*r.values()][1:] for r in rows]))
 
 
 def _read_headers(response: Fetched, reading: Reading) -> None:
@@ -416,23 +323,3 @@ def _allow_links(reading: Reading, *, nofollow: bool) -> None:
         notes["embeds"] = reading.embeds
     if reading.speculative:
         notes["speculative"] = reading.speculative
-
-
-class _Text:
-    """A body's text, decoded when first asked for."""
-
-    __slots__ = ("_document", "_text", "body", "encoding")
-
-    def __init__(self, body: bytes, encoding: str) -> None:
-        self.body, self.encoding = body, encoding
-        self._text: str | None = None
-        self._document: Document | None = None
-
-    def document(self, base: str) -> Document:
-        self._document = self._document or Document(self(), base)
-        return self._document
-
-    def __call__(self) -> str:
-        if self._text is None:
-            self._text = decode(self.body, self.encoding)
-        return self._text
