@@ -11,6 +11,7 @@ from benchmarks.replay import Replay, Web, plan_for
 from crawlproj.frontier import pagerank
 from crawlproj.frontier.orders import ORDERS
 from crawlproj.store.schema import DONE
+from crawlproj.store.store import transaction
 from crawlproj.urls import host_of
 from tests.webs import least_gap, random_web, shortest_depths
 
@@ -200,6 +201,17 @@ def test_stored_scores_are_in_proportion_to_pagerank(replay, size, pages, error)
     ratios = [-rank / expected[url] for url, rank, state in rows if state != DONE]
     assert len(ratios) > 10
     assert max(ratios) == pytest.approx(min(ratios), rel=error)
+
+
+def test_gaps_between_ids_do_not_change_the_pagerank_order(replay):
+    web, plan = random_web(5, size=90), plan_for("pagerank")
+    crawl = replay(web, plan)
+    worker = crawl.join()
+    while not worker.drained:
+        with transaction(crawl.db, plan) as urls:
+            urls.job.urls += 1 << 33
+        crawl.step([worker])
+    assert [url for _, url in crawl.requests] == Reference(web, "pagerank").crawl()
 
 
 def test_rankings_get_rarer_as_the_crawl_grows():
