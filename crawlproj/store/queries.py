@@ -164,7 +164,11 @@ def settled_seeds(db: Database) -> list[tuple[str, int, Any, int, int]]:
 def skipped(db: Database, job: JobState) -> Iterator[tuple[str, str]]:
     """Each URL that was skipped, with the reason."""
     query = (
-        "SELECT url, reason FROM urls WHERE id > ? AND id <= ? AND reason IS NOT NULL ORDER BY id"
+        "SELECT id, url, reason FROM urls WHERE id > ? AND id <= ? AND reason IS NOT NULL"
+        " ORDER BY id LIMIT ?"
     )
-    for first in range(0, job.urls, _VISITS_AT_ONCE):
-        yield from db.run(query, first, first + _VISITS_AT_ONCE)
+    # Ids have gaps, so each batch starts after the last row of the one before.
+    last = 0
+    while rows := db.run(query, last, job.urls, _VISITS_AT_ONCE):
+        yield from (row[1:] for row in rows)
+        last = rows[-1][0]

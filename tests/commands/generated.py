@@ -46,8 +46,8 @@ def _facts(url, links):
     return orjson.dumps({NOTE: facts.packed()}).decode()
 
 
-def generate(path, size, more=lambda number: {}, *, audited=False):
-    """`more` gives keys that replace those of a page's record."""
+def generate(path, size, more=lambda number: {}, *, audited=False, id_step=1):
+    """`more` gives keys that replace those of a page's record. `id_step` leaves gaps in the ids."""
     folder = JobFolder(Path(path))
     folder.lock()
     folder.label.ending = "finished"
@@ -55,7 +55,7 @@ def generate(path, size, more=lambda number: {}, *, audited=False):
     job = JobState(
         identity={"seed": url_of(0), "spider": "site", "extract": "markdown"}
         | ({"audit": "yes"} if audited else {}),
-        urls=size,
+        urls=size * id_step,
         visits=size,
     )
     urls = [url_of(number) for number in range(size)]
@@ -87,14 +87,14 @@ def generate(path, size, more=lambda number: {}, *, audited=False):
             db.run(
                 "INSERT INTO urls (id, key, tail, host, url, depth, rank, state, attempts)"
                 " VALUES (?, ?, ?, ?, ?, ?, 0, ?, 0)",
-                *(number + 1, *halves(keys[number]), HOST, url, depth, DONE),
+                *((number + 1) * id_step, *halves(keys[number]), HOST, url, depth, DONE),
             )
             credited = b"".join(keys[target][:KEY_SIZE] for target in targets)
             beside = fingerprint(record["location"])[:KEY_SIZE] if status == 301 else b""
             db.run(
                 "INSERT INTO visits (number, id, status, start, length, credited, uncredited,"
                 " beside, notes) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                *(number + 1, number + 1, status, start, length, credited, b"", beside),
+                *(number + 1, (number + 1) * id_step, status, start, length, credited, b"", beside),
                 _facts(url, [urls[target] for target in targets]) if audited and targets else None,
             )
             job.count({200: "pages", 301: "redirects", 404: "failed"}[status])
