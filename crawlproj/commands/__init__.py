@@ -1,1 +1,1 @@
-"""Scrapy commands; each module is one."""
+"""Scrapy commands; each module but `jobs` is one."""

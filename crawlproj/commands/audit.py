@@ -11,7 +11,8 @@ from crawlproj.command_line import CrawlingCommand
 from crawlproj.config.arguments import user_path
 from crawlproj.errors import InputError
 from crawlproj.net.static_site import StaticSite
-from crawlproj.reports.command import JobCommand, add_report_options
+from crawlproj.reports.command import add_report_options
+from crawlproj.reports.scrapy_command import ScrapyJobCommand
 from crawlproj.store.folder import JOB_PARTS, JobFolder
 from crawlproj.worker.invocation import BRIEF
 
@@ -23,7 +24,7 @@ _MARK = "state/audit"
 """In a job folder that this command has made, and may therefore replace."""
 
 
-class Command(CrawlingCommand, JobCommand):
+class Command(CrawlingCommand, ScrapyJobCommand):
     """Crawls a site or a folder, and reports its faults."""
 
     requires_crawler_process = True

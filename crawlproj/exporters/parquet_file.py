@@ -1,11 +1,13 @@
 """Parquet files, in which each column has the narrowest type that holds all its values."""
 
+import pickle
 from collections import defaultdict
-from enum import Enum, auto
+from collections.abc import Iterable
+from enum import IntEnum, auto
 from itertools import accumulate, batched, chain
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
-from crawlproj.exporters.rows import TableExporter, cell_text, is_text_list
+from crawlproj.exporters.rows import Row, cell_text, is_text_list
 
 if TYPE_CHECKING:
     from arro3.core import Array
@@ -14,7 +16,7 @@ _GROUP_BYTES, _GROUP_ROWS = 16 << 20, 100_000
 """The most of a row group, which the writer holds in memory."""
 
 
-class _Type(Enum):
+class _Type(IntEnum):
     """What a value, or a whole column, is stored as."""
 
     BOOLEAN = auto()
@@ -24,51 +26,52 @@ class _Type(Enum):
     TEXT = auto()
 
 
-class ParquetItemExporter(TableExporter):
-    """Writes items as a Parquet file. A column of objects, or of mixed values, becomes text."""
+def write_parquet(file: IO[bytes], columns: list[str], rows: Iterable[Row]) -> list[str]:
+    """A column of objects, or of mixed values, becomes text."""
+    from arro3 import io
+    from arro3.core import RecordBatch, RecordBatchReader
 
-    def start_exporting(self) -> None:
-        super().start_exporting()
-        self._types = defaultdict[str, set[_Type]](set)
-        self._beyond_floats: set[str] = set()
-        self._group_rows = _GROUP_ROWS
-        self._run_rows = self._run_bytes = 0
+    survey = _Survey(rows)
+    # A file without any column cannot be read.
+    types = {name: survey.column_type(name) for name in columns or ["url"]}
 
-    def export_item(self, item: Any) -> None:
-        row = self.row_of(item)
-        for name, value in row.items():
-            if value is not None:
-                self._types[name].add(_type_of(value))
-                if isinstance(value, int) and abs(value) > 2**53:
-                    self._beyond_floats.add(name)
-        # All row groups have one length, so the run of the largest rows sets it.
-        self._run_rows += 1
-        self._run_bytes += self.rows.add(row)
-        if self._run_bytes >= _GROUP_BYTES:
-            self._group_rows = min(self._group_rows, self._run_rows)
-            self._run_rows = self._run_bytes = 0
-
-    def finish_exporting(self) -> None:
-        from arro3.core import RecordBatch, RecordBatchReader
-        from arro3.io import write_parquet
-
-        # A file without any column cannot be read.
-        types = {name: self._column_type(name) for name in self.rows.columns or ["url"]}
-
-        def batch(rows: tuple[dict[str, Any], ...]) -> RecordBatch:
-            return RecordBatch.from_pydict(
-                {str(name): _array([r.get(name) for r in rows], t) for name, t in types.items()}
-            )
-
-        batches = map(batch, batched(self.rows.drain(), self._group_rows, strict=False))
-        write_parquet(
-            RecordBatchReader.from_batches(batch(()).schema, batches),
-            self.file,
-            compression="zstd(3)",
-            max_row_group_size=self._group_rows,
+    def batch(group: tuple[Row, ...]) -> RecordBatch:
+        return RecordBatch.from_pydict(
+            {str(name): _array([r.get(name) for r in group], t) for name, t in types.items()}
         )
 
-    def _column_type(self, name: str) -> _Type:
+    batches = map(batch, batched(rows, survey.group_rows, strict=False))
+    io.write_parquet(
+        RecordBatchReader.from_batches(batch(()).schema, batches),
+        file,
+        compression="zstd(3)",
+        max_row_group_size=survey.group_rows,
+    )
+    return []
+
+
+class _Survey:
+    """What a first reading of the rows shows: each column's type, and how many fit in a group."""
+
+    def __init__(self, rows: Iterable[Row]) -> None:
+        self._types = defaultdict[str, set[_Type]](set)
+        self._beyond_floats: set[str] = set()
+        self.group_rows = _GROUP_ROWS
+        run_rows = run_bytes = 0
+        for row in rows:
+            for name, value in row.items():
+                if value is not None:
+                    self._types[name].add(_type_of(value))
+                    if isinstance(value, int) and abs(value) > 2**53:
+                        self._beyond_floats.add(name)
+            # All row groups have one length, so the run of the largest rows sets it.
+            run_rows += 1
+            run_bytes += len(pickle.dumps(row))
+            if run_bytes >= _GROUP_BYTES:
+                self.group_rows = min(self.group_rows, run_rows)
+                run_rows = run_bytes = 0
+
+    def column_type(self, name: str) -> _Type:
         types = self._types[name]
         if types == {_Type.INTEGER, _Type.FLOAT} and name not in self._beyond_floats:
             return _Type.FLOAT
@@ -77,6 +80,8 @@ class ParquetItemExporter(TableExporter):
 
 def _type_of(value: Any) -> _Type:
     match value:
+        case str():
+            return _Type.TEXT
         case bool():
             return _Type.BOOLEAN
         case int() if -(2**63) <= value < 2**63:

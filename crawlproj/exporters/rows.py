@@ -1,15 +1,17 @@
-"""What the exporters of tables share: rows that wait on disk, and a value as a cell's text."""
+"""What the writers of tables share: rows that wait on disk, and a value as a cell's text."""
 
 import pickle
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import repeat
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
 
 import orjson
-from scrapy.exporters import BaseItemExporter
 
 type Row = dict[str, Any]
+type WriteTable = Callable[[IO[bytes], list[str], Iterable[Row]], list[str]]
+"""Takes the columns, and rows that can be read more than once. Returns notes for the user."""
 
 
 def scratch_folder(file: IO[bytes]) -> Path | None:
@@ -35,7 +37,7 @@ def cell_text(value: Any, joiner: str | None = None) -> str:
 
 
 def is_text_list(value: Any) -> bool:
-    return isinstance(value, list | tuple) and all(isinstance(part, str) for part in value)
+    return isinstance(value, list | tuple) and all(map(isinstance, value, repeat(str)))
 
 
 class HeldRows:
@@ -46,33 +48,15 @@ class HeldRows:
         self.columns = dict.fromkeys(columns)
         self.count = 0
 
-    def add(self, row: Row) -> int:
-        """Returns its size in bytes."""
+    def add(self, row: Row) -> None:
         self.columns |= dict.fromkeys(row)
         self.count += 1
-        return self._file.write(pickle.dumps(row))
+        pickle.dump(row, self._file)
 
-    def drain(self) -> Iterator[Row]:
-        with self._file as file:
-            file.seek(0)
-            for _ in range(self.count):
-                yield pickle.load(file)
+    def __iter__(self) -> Iterator[Row]:
+        self._file.seek(0)
+        for _ in range(self.count):
+            yield pickle.load(self._file)
 
-
-class TableExporter(BaseItemExporter):
-    """An item exporter that writes its file at the end, with a column for every key of any item."""
-
-    def __init__(self, file: IO[bytes], **options: Any) -> None:
-        super().__init__(**options)
-        self.file = file
-        self.notes: list[str] = []
-        """Sentences on what the format could not hold as it was."""
-
-    def start_exporting(self) -> None:
-        self.rows = HeldRows(self.file, column_names(self.fields_to_export))
-
-    def row_of(self, item: Any) -> Row:
-        return dict(self.get_serialized_fields(item, include_empty=True))
-
-    def export_item(self, item: Any) -> None:
-        self.rows.add(self.row_of(item))
+    def close(self) -> None:
+        self._file.close()

@@ -1,16 +1,13 @@
-"""CSV that opens rightly in a spreadsheet, and in which nothing runs as a formula."""
+"""The feed format `csv`."""
 
-import re
 from collections.abc import Iterable
+from contextlib import closing
 from typing import IO, Any
 
 from scrapy.exporters import CsvItemExporter
 
+from crawlproj.exporters.csv_file import Cells
 from crawlproj.exporters.rows import HeldRows, cell_text, column_names
-
-_SIGN = r"[=+\-@＝＋－＠]"
-_FORMULA = re.compile(rf"\s*{_SIGN}|[\t\r]")
-_NUMBER = re.compile(r"[+-]\d+(?:[.,]\d+)*%?")
 
 
 class SpreadsheetExporter(CsvItemExporter):
@@ -23,10 +20,7 @@ class SpreadsheetExporter(CsvItemExporter):
             options["encoding"] = "utf-8-sig"
         self._joiner = options.get("join_multivalued", "\n")
         super().__init__(file, **options)  # type: ignore[arg-type]
-        # A spreadsheet that splits at another separator does not see our quotes, so for it a new
-        # cell begins after each such separator and after each line break.
-        others = ",;\t".replace(self.csv_writer.dialect.delimiter, "")
-        self._inner_formula = re.compile(rf'[{others}\r\n](?=(?:"|[^\S\t\r\n])*+{_SIGN})')
+        self._cell = Cells(self.csv_writer.dialect.delimiter).of
         self._file = file
         self._held_back: HeldRows | None = None
 
@@ -42,7 +36,7 @@ class SpreadsheetExporter(CsvItemExporter):
 
     def export_item(self, item: Any) -> None:
         fields = self.get_serialized_fields(item, default_value="", include_empty=True)
-        cells = [(name, self._defused(value)) for name, value in fields]
+        cells = [(name, self._cell(value)) for name, value in fields]
         if self._held_back:
             self._held_back.add(dict(cells))
         else:
@@ -50,17 +44,11 @@ class SpreadsheetExporter(CsvItemExporter):
 
     def finish_exporting(self) -> None:
         if self._held_back:
-            self._write_header(columns := self._held_back.columns)
-            self.csv_writer.writerows(map(row.get, columns) for row in self._held_back.drain())
+            with closing(self._held_back) as rows:
+                self._write_header(rows.columns)
+                self.csv_writer.writerows(map(row.get, rows.columns) for row in rows)
         super().finish_exporting()
 
     def _write_header(self, names: Iterable[str]) -> None:
         if names and self.include_headers_line:
-            self.csv_writer.writerow(map(self._defused, names))
-
-    def _defused(self, value: Any) -> Any:
-        if value is None or isinstance(value, int | float):
-            return value
-        text = str(value)
-        mark = "'" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else ""
-        return mark + self._inner_formula.sub(r"\g<0>'", text)
+            self.csv_writer.writerow(map(self._cell, names))

@@ -1,68 +1,82 @@
 """Excel workbooks, in which text stays text and nothing is lost to a limit of the format."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import IO, Any
+from zipfile import ZipFile
 
 from crawlproj.console import counted
-from crawlproj.exporters.rows import TableExporter, cell_text, scratch_folder
+from crawlproj.exporters.rows import Row, cell_text, scratch_folder
 
 MOST_ROWS, MOST_COLUMNS = 1_048_576, 16_384
 LONGEST_CELL = 32_767
 """In UTF-16 units."""
 _LARGEST_EXACT = 10**15
 """Excel keeps 15 digits of a number."""
+_LEVEL = 1
 _ROWS, _OVERFLOW = "Rows", "Overflow"
 _CONTINUED = f"… [continued on the sheet {_OVERFLOW}]"
 
 
-class XlsxItemExporter(TableExporter):
-    """Writes items as a workbook. What does not fit goes on further sheets, and into `notes`."""
+def write_workbook(file: IO[bytes], columns: list[str], rows: Iterable[Row]) -> list[str]:
+    """What does not fit goes on further sheets, and the notes say so."""
+    from xlsxwriter import Workbook
 
-    def finish_exporting(self) -> None:
-        from xlsxwriter import Workbook
-        from xlsxwriter.exceptions import FileCreateError
+    with TemporaryDirectory(prefix=".xlsx-", dir=scratch_folder(file)) as scratch:
+        book = Workbook(file, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
+        notes = _fill(book, columns, rows)
+        _close(book)
+    return notes
 
-        with TemporaryDirectory(prefix=".xlsx-", dir=scratch_folder(self.file)) as scratch:
-            options = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
-            book = Workbook(self.file, options)
-            self._fill(book)
-            try:
-                book.close()
-            except FileCreateError as error:
-                raise error.args[0] from None
 
-    def _fill(self, book: Any) -> None:
-        columns = list(self.rows.columns)
-        table = _Sheets(book, _ROWS, columns[:MOST_COLUMNS])
-        table.add_sheet()
-        overflow = _Sheets(book, _OVERFLOW, ("sheet", "row", "column", "text"))
-        moved = 0
-        for row in self.rows.drain():
-            cells, rests = [], []
-            for number, name in enumerate(columns):
-                cell = _value(row.get(name))
-                rest: Sequence[str | float | None] = ()
-                if number >= MOST_COLUMNS:
-                    rest = list(_pieces(cell)) if isinstance(cell, str) else [cell]
-                elif isinstance(cell, str) and _units(cell) > LONGEST_CELL:
+def _close(book: Any) -> None:
+    from xlsxwriter import exceptions, workbook
+
+    # XlsxWriter has no option for the level, and zlib's default takes as long as all the rest.
+    workbook.ZipFile = partial(ZipFile, compresslevel=_LEVEL)
+    try:
+        book.close()
+    except exceptions.FileCreateError as error:
+        raise error.args[0] from None
+    finally:
+        workbook.ZipFile = ZipFile
+
+
+def _fill(book: Any, columns: list[str], rows: Iterable[Row]) -> list[str]:
+    table = _Sheets(book, _ROWS, columns[:MOST_COLUMNS])
+    table.add_sheet()
+    overflow = _Sheets(book, _OVERFLOW, ("sheet", "row", "column", "text"))
+    numbers = {name: number for number, name in enumerate(columns)}
+    moved = 0
+    for row in rows:
+        cells, rests = [], []
+        for name, value in row.items():
+            if value is None or (cell := _value(value)) == "":
+                continue
+            rest: Sequence[str | float] = ()
+            if numbers[name] >= MOST_COLUMNS:
+                rest = list(_pieces(cell)) if isinstance(cell, str) else [cell]
+            else:
+                if isinstance(cell, str) and _units(cell) > LONGEST_CELL:
                     cell, *rest = _pieces(cell)
                     cell += _CONTINUED
-                cells.append(cell)
-                rests += [(name, piece) for piece in rest if piece is not None]
-            sheet, number = table.append(cells[:MOST_COLUMNS])
-            for name, piece in rests:
-                overflow.append((sheet, number, name, piece))
-            moved += len({name for name, _ in rests})
-        if table.count > 1:
-            self.notes.append(
-                f"A sheet holds {MOST_ROWS:,} rows, so these are on {table.count} sheets."
-            )
-        if moved:
-            self.notes.append(
-                f"{counted(moved, 'cell')} did not fit in Excel's {LONGEST_CELL:,} characters or"
-                f" {MOST_COLUMNS:,} columns. The rest of each is on the sheet {_OVERFLOW}."
-            )
+                cells.append((numbers[name], cell))
+            if rest:
+                rests += [(name, piece) for piece in rest]
+                moved += 1
+        sheet, number = table.append(cells)
+        for name, piece in rests:
+            overflow.append(enumerate((sheet, number, name, piece)))
+    notes = []
+    if table.count > 1:
+        notes.append(f"A sheet holds {MOST_ROWS:,} rows, so these are on {table.count} sheets.")
+    if moved:
+        notes.append(
+            f"{counted(moved, 'cell')} did not fit in Excel's {LONGEST_CELL:,} characters or"
+            f" {MOST_COLUMNS:,} columns. The rest of each is on the sheet {_OVERFLOW}."
+        )
+    return notes
 
 
 class _Sheets:
@@ -84,24 +98,24 @@ class _Sheets:
             self._sheet.write_string(0, column, str(title), self._bold)
         self._filled = 1
 
-    def append(self, cells: Sequence[str | float | None]) -> tuple[str, int]:
-        """Returns the sheet's name and the row's number, as Excel shows them."""
+    def append(self, cells: Iterable[tuple[int, str | float]]) -> tuple[str, int]:
+        """Each cell has its column. Returns the sheet's name and the row's number, from 1."""
         if self._filled == MOST_ROWS:
             self.add_sheet()
-        for column, cell in enumerate(cells):
+        for column, cell in cells:
             # The plain `write` would take some texts for formulas or links.
             if isinstance(cell, str):
                 self._sheet.write_string(self._filled, column, cell)
-            elif cell is not None:
+            else:
                 self._sheet.write(self._filled, column, cell)
         self._filled += 1
         return self._sheet.name, self._filled
 
 
-def _value(value: Any) -> str | float | None:
-    if value is None or (isinstance(value, int | float) and abs(value) < _LARGEST_EXACT):
+def _value(value: Any) -> str | float:
+    if isinstance(value, int | float) and abs(value) < _LARGEST_EXACT:
         return value
-    return cell_text(value, "\n") or None
+    return value if type(value) is str else cell_text(value, "\n")
 
 
 def _units(text: str) -> int:

@@ -33,8 +33,8 @@ from xxhash import xxh3_64_hexdigest
 
 from crawlproj.config.arguments import suggestion
 from crawlproj.errors import InputError, OutputError
-from crawlproj.exporters.rows import TableExporter
 from crawlproj.exporters.spreadsheet import SpreadsheetExporter
+from crawlproj.exporters.table import TableExporter
 from crawlproj.exporters.typed_items import ItemRestorer
 from crawlproj.exporters.xml_feed import XmlExporter
 from crawlproj.exports.feed_file import FileFeedStorage

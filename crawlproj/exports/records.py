@@ -3,6 +3,7 @@
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
@@ -10,10 +11,10 @@ import orjson
 
 from crawlproj.console import counted
 from crawlproj.errors import InputError
-from crawlproj.exporters.parquet import ParquetItemExporter
-from crawlproj.exporters.rows import TableExporter
-from crawlproj.exporters.spreadsheet import SpreadsheetExporter
-from crawlproj.exporters.xlsx import XlsxItemExporter
+from crawlproj.exporters.csv_file import write_csv
+from crawlproj.exporters.parquet_file import write_parquet
+from crawlproj.exporters.rows import Row, WriteTable
+from crawlproj.exporters.workbook import write_workbook
 from crawlproj.exports.task import Exported, ExportTask
 from crawlproj.items import RECORD_KEYS
 from crawlproj.store.files import ITEMS, PAGES
@@ -29,37 +30,35 @@ def export_jsonl(task: ExportTask) -> Exported:
 
 
 def export_csv(task: ExportTask) -> Exported:
-    with _destination(task, BOM_UTF8 + ",".join(RECORD_KEYS[:6]).encode()) as file:
-        if not file.seekable():
-            file.write(BOM_UTF8)
-        return _export_table(task, SpreadsheetExporter, file)
+    return _export_table(task, write_csv, BOM_UTF8 + ",".join(RECORD_KEYS[:6]).encode())
 
 
 def export_xlsx(task: ExportTask) -> Exported:
-    with _destination(task, None) as file:
-        return _export_table(task, XlsxItemExporter, file)
+    return _export_table(task, write_workbook, None)
 
 
 def export_parquet(task: ExportTask) -> Exported:
-    with _destination(task, None) as file:
-        return _export_table(task, ParquetItemExporter, file)
+    return _export_table(task, write_parquet, None)
 
 
-def _export_table(
-    task: ExportTask, kind: type[SpreadsheetExporter | TableExporter], file: IO[bytes]
-) -> Exported:
-    columns = dict.fromkeys(() if task.items else RECORD_KEYS)
-    for line in _lines(task):
-        columns.update(dict.fromkeys(orjson.loads(line)))
-    done, exporter = _summary(task), kind(file, fields_to_export=list(columns))
-    exporter.start_exporting()
-    try:
-        for line in _lines(task):
-            exporter.export_item(orjson.loads(line))
+@dataclass
+class _Rows:
+    """Each iteration reads the job's file anew."""
+
+    task: ExportTask
+
+    def __iter__(self) -> Iterator[Row]:
+        return map(orjson.loads, _lines(self.task))
+
+
+def _export_table(task: ExportTask, write: WriteTable, opening: bytes | None) -> Exported:
+    done, rows = _summary(task), _Rows(task)
+    with _destination(task, opening) as file:
+        columns = dict.fromkeys(() if task.items else RECORD_KEYS)
+        for row in rows:
+            columns.update(row)
             done.written += 1
-    finally:
-        exporter.finish_exporting()
-    done.notes += exporter.notes if isinstance(exporter, TableExporter) else ()
+        done.notes += write(file, list(columns), rows)
     return done
 
 

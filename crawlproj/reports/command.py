@@ -1,12 +1,10 @@
-"""What the commands on a job folder share. Every `scrapy` run imports this, so it stays light."""
+"""What the commands on a job folder share. Every run imports this, so it stays light."""
 
 import os
 import signal
 import sys
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from argparse import ArgumentParser, Namespace
-
-from scrapy.commands import ScrapyCommand
 
 from crawlproj.console import Console
 from crawlproj.errors import InputError, OutputError
@@ -36,41 +34,37 @@ def add_report_options(parser: ArgumentParser) -> None:
     )
 
 
-class JobCommand(ScrapyCommand):
+class JobCommand(ABC):
     """A command that works on a job folder, and reports a mistake in one line."""
 
-    requires_crawler_process = False
     operands: tuple[str, ...] = ("DIR",)
 
-    def syntax(self) -> str:
-        return f"[options] {' '.join(self.operands)}"
-
-    def add_options(self, parser: ArgumentParser) -> None:
-        super().add_options(parser)
+    def add_own_options(self, parser: ArgumentParser) -> None:
         parser.add_argument("--json", action="store_true", help="print the result as JSON")
 
     @abstractmethod
     def inspect(self, args: list[str], opts: Namespace) -> int:
         """Returns the exit code. `args` has each operand, but may lack those in brackets."""
 
-    def run(self, args: list[str], opts: Namespace) -> None:
+    def execute(self, name: str, args: list[str], opts: Namespace) -> int:
+        """Returns the exit code."""
         try:
-            self._check(args)
-            self.exitcode = self.inspect(args, opts)
+            self._check(name, args)
+            code = self.inspect(args, opts)
             sys.stdout.flush()
         except KeyboardInterrupt:
-            self.exitcode = 128 + signal.SIGINT
+            return 128 + signal.SIGINT
         except BrokenPipeError:
             _drop_output()
-            self.exitcode = 128 + signal.SIGPIPE
+            return 128 + signal.SIGPIPE
         except (InputError, OutputError) as error:
-            self._fail(str(error))
+            return _fail(str(error))
         except OSError as error:
             _drop_output()
-            self._fail(f"{error.filename or 'standard output'}: {error.strerror or error}")
+            return _fail(f"{error.filename or 'standard output'}: {error.strerror or error}")
+        return code
 
-    def _check(self, args: list[str]) -> None:
-        name = type(self).__module__.rpartition(".")[2]
+    def _check(self, name: str, args: list[str]) -> None:
         for word in args:
             if word.startswith("-") and word != "-":
                 raise InputError(f"{name} has no option {word.partition('=')[0]}. See --help.")
@@ -78,9 +72,10 @@ class JobCommand(ScrapyCommand):
         if not needed <= len(args) <= len(self.operands):
             raise InputError(f"expected {name} {' '.join(self.operands)}. See --help.")
 
-    def _fail(self, message: str) -> None:
-        Console().print(f"Error: {message}")
-        self.exitcode = 2
+
+def _fail(message: str) -> int:
+    Console().print(f"Error: {message}")
+    return 2
 
 
 def _drop_output() -> None:

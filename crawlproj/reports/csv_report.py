@@ -1,8 +1,10 @@
 """The findings as CSV for a spreadsheet, with a row for each place to mend."""
 
+from collections.abc import Iterator
 from typing import IO
 
-from crawlproj.exporters.spreadsheet import SpreadsheetExporter
+from crawlproj.exporters import csv_file
+from crawlproj.exporters.rows import Row
 from crawlproj.reports.audit import Audit
 
 _COLUMNS = ("check", "severity", "url", "line", "text", "target", "detail", "new", "fix")
@@ -10,11 +12,10 @@ OPENING = ",".join(_COLUMNS).encode("utf-8-sig")
 
 
 def write_csv(audit: Audit, file: IO[bytes]) -> None:
-    # Written here, since the exporter gives no header where there is no row.
-    file.write(OPENING + b"\r\n")
-    exporter = SpreadsheetExporter(
-        file, fields_to_export=list(_COLUMNS), include_headers_line=False
-    )
+    csv_file.write_csv(file, list(_COLUMNS), _rows(audit))
+
+
+def _rows(audit: Audit) -> Iterator[Row]:
     for finding in audit.findings:
         check = finding.check
         for fault in finding.faults:
@@ -23,5 +24,4 @@ def write_csv(audit: Audit, file: IO[bytes]) -> None:
                 *(fault.text, fault.target, fault.detail),
                 *("no" if fault.page in finding.known else "yes", check.fix),
             )
-            exporter.export_item(dict(zip(_COLUMNS, row, strict=True)))
-    exporter.finish_exporting()
+            yield dict(zip(_COLUMNS, row, strict=True))

@@ -19,6 +19,7 @@ def replacing(name: str, opening: bytes | None, *, force: bool) -> Iterator[IO[b
     check_destination(name, opening, force=force)
     if name == "-":
         yield sys.stdout.buffer
+        sys.stdout.flush()
         return
     path = user_path(name)
     with _writing(name):

@@ -7,13 +7,18 @@ import shutil
 import subprocess
 import sys
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
 
+from crawlproj import Job
+from crawlproj.commands.jobs import run_directly
 from crawlproj.reports.jobs import opened, visits
 from crawlproj.reports.status import status_of
+from crawlproj.store import queries
+from crawlproj.store.folder import JobFolder
+from tests.commands.generated import generate, url_of
 from tests.crawling import environment, wait_until
 from tests.postgres import PostgresServer
 from tests.sites import Answer, graph, page
@@ -164,3 +169,39 @@ def test_a_running_job_is_seen_at_one_commit(serve, crawl, tmp_path, store):
     if store:
         refused = crawl.command("status", "job", env={"PGPASSWORD": "wrong"}, code=2)
         assert "password" in one_line(refused)
+
+
+@pytest.mark.parametrize(
+    "words", ["status", "report --csv out", "diff JOB", "export xlsx out", "export mirror out"]
+)
+def test_a_command_that_only_reads_needs_no_scrapy(untidy, tmp_path, words):
+    name, *rest = (str(untidy.folder) if word == "JOB" else word for word in words.split())
+    code = (
+        "import sys; from crawlproj.commands.jobs import run_directly;"
+        " assert run_directly(sys.argv[1:]) in (0, 1); assert 'scrapy' not in sys.modules"
+    )
+    line = [sys.executable, "-c", code, name, untidy.folder, *rest]
+    subprocess.run(line, cwd=tmp_path, env=environment(), check=True, capture_output=True)
+
+
+@pytest.mark.parametrize(
+    "words", ["crawl site", "status job -h", "status job --nolog", "report --csv"]
+)
+def test_scrapy_gets_the_lines_that_only_it_understands(words):
+    assert run_directly(words.split()) is None
+
+
+def test_gaps_in_the_ids_of_urls_change_nothing(tmp_path, capfd, monkeypatch):
+    monkeypatch.setattr(queries, "_VISITS_AT_ONCE", 7)
+    seen = []
+    for step in (1, 10**12):
+        monkeypatch.chdir(tmp_path)
+        shutil.rmtree("job", ignore_errors=True)
+        generate("job", 70, audited=True, id_step=step)
+        with closing(JobFolder(Path("job")).connect()) as db, db.writing():
+            db.run("UPDATE urls SET reason = 'depth' WHERE id > ?", 50 * step)
+        for words in ("status job", f"page job {url_of(9)}", "report job --json", "diff job job"):
+            assert run_directly(words.split()) in (0, 1)
+        seen.append((capfd.readouterr().out, [skip.url for skip in Job("job").skipped()]))
+    assert seen[0] == seen[1]
+    assert seen[1][1] == [url_of(number) for number in range(50, 70)]

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 from openpyxl.utils.escape import unescape
 
-from crawlproj.exporters import parquet, xlsx
+from crawlproj.exporters import parquet_file, workbook
 from crawlproj.exporters.parquet import ParquetItemExporter
 from crawlproj.exporters.xlsx import XlsxItemExporter
 from crawlproj.items import RECORD_KEYS
@@ -60,8 +60,8 @@ def test_a_long_text_is_continued_and_that_is_said(text):
 
 
 def test_rows_and_columns_beyond_a_sheet_are_kept_and_that_is_said(monkeypatch):
-    monkeypatch.setattr(xlsx, "MOST_ROWS", 3)
-    monkeypatch.setattr(xlsx, "MOST_COLUMNS", 1)
+    monkeypatch.setattr(workbook, "MOST_ROWS", 3)
+    monkeypatch.setattr(workbook, "MOST_COLUMNS", 1)
     exporter = export(XlsxItemExporter, [{"a": 1}, {"a": 2}, {"a": 3, "b": "more"}])
     assert sheets(exporter.file) == {
         "Rows": [("a",), (1,), (2,)],
@@ -91,7 +91,7 @@ def test_parquet_columns_have_types_that_hold_every_row():
 
 
 def test_row_groups_are_bounded_by_the_largest_rows(monkeypatch):
-    monkeypatch.setattr(parquet, "_GROUP_BYTES", 10_000)
+    monkeypatch.setattr(parquet_file, "_GROUP_BYTES", 10_000)
     items = [{"a": "x" * size} for size in [1] * 20 + [2_600] * 20]
     file = pq.ParquetFile(export(ParquetItemExporter, items).file)
     assert file.num_row_groups == 10
