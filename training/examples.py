@@ -14,6 +14,7 @@ from crawlproj.content.document import Document
 from crawlproj.content.evidence import Evidence
 from crawlproj.content.extraction import make_readable
 from crawlproj.content.head import read_head
+from crawlproj.content.inventory import Inventory
 from tests.needs import debian_docs
 from training import made_up
 from training.labels import block_labels
@@ -37,19 +38,19 @@ class Example:
         del self.evidence.blocks, self.evidence.innermost
 
 
-def _evidence(tree):
+def _evidence(page):
     """As the extractor gathers it. None if the page has no text."""
-    head, body = read_head(tree), tree.select_one("body")
-    if body is None or not make_readable(body):
+    head, body = read_head(page.tree), page.tree.select_one("body")
+    if body is None or not make_readable(body, inventory := Inventory(body)):
         return None
-    visibility.remove_unseen(body)
+    visibility.remove_unseen(body, inventory)
     blocks = Outline(body).blocks
     return Evidence(blocks, head) if blocks else None
 
 
 def from_labelled(pages):
     for page in pages:
-        if evidence := _evidence(Document(page.html, "").tree):
+        if evidence := _evidence(Document(page.html, "")):
             # Over half of the pages are articles, which are also the easiest. News is scarce.
             copies = {"article": 1, NEWS: 3}.get(page.type, 2)
             yield Example(page.site, evidence, block_labels(evidence.texts, page.text), copies)
@@ -57,9 +58,9 @@ def from_labelled(pages):
 
 def _from_paths(site, pages, main_path, furniture_path):
     for html in pages:
-        tree = Document(html, "").tree
-        main, furniture = set(tree.xpath(main_path)), set(tree.xpath(furniture_path))
-        if main and (evidence := _evidence(tree)):
+        page = Document(html, "")
+        main, furniture = set(page.tree.xpath(main_path)), set(page.tree.xpath(furniture_path))
+        if main and (evidence := _evidence(page)):
             lines = [{block.element, *block.element.ancestors} for block in evidence.innermost]
             labels = [bool(line & main) and not line & furniture for line in lines]
             yield Example(site, evidence, np.array(labels, np.float32))

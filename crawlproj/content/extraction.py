@@ -1,14 +1,16 @@
 """A page's main content, as plain text or Markdown."""
 
 import re
+from functools import cache
 from typing import TYPE_CHECKING, Literal
 
 import turbohtml
-from turbohtml import Element
+from turbohtml import Element, XPath
 
 from crawlproj.content import formulas, layout, listings, visibility
 from crawlproj.content.document import Document, failures_named
 from crawlproj.content.head import Head, read_head
+from crawlproj.content.inventory import Inventory
 from crawlproj.content.markdown import to_markdown
 from crawlproj.content.text import to_text
 from crawlproj.errors import InputError
@@ -25,7 +27,7 @@ MAX_PRUNING_WORK = 300_000_000
 MAX_SCORED_ELEMENTS = 50_000
 
 # These put all of a manual's text in the page's main landmark, and nothing else.
-_EXACT_GENERATORS = re.compile(r"javadoc|docutils|rustdoc", re.IGNORECASE)
+_EXACT_GENERATORS = re.compile(r"\s*(?:javadoc|docutils|rustdoc)", re.IGNORECASE)
 
 
 class Extractor:
@@ -61,45 +63,56 @@ class Extractor:
 
     def _extract(self, page: Document, *, prune: bool) -> str:
         document = _parsed(page)
-        head = read_head(document)
+        landmark = _exact_landmark(document) if prune else None
+        head = read_head(document) if prune and not landmark else None
         # Both selectors see the page as it came, whatever the other one takes out of it.
         chosen = document.select(self._content) if self._content else []
         if self._drop:
             document.remove(self._drop)
-        root = _gathered(chosen, document) if self._content else document.select_one("body")
+        if self._content:
+            root: Element | None = _gathered(chosen, document)
+        elif landmark and document in landmark.ancestors:
+            root = landmark
+        else:
+            root = document.select_one("body")
         if root is None:
             return ""
-        if not make_readable(root):
+        inventory = Inventory(root)
+        if not make_readable(root, inventory):
             layout.flatten(root)
             return to_text(root)
         if prune and _is_affordable(root, len(page.html)):
-            root = self._main_content(root, head)
+            visibility.remove_unseen(root, inventory, is_scored=head is not None)
+            if head:
+                self._prune(root, head)
         return to_markdown(root, page.base) if self._format == "markdown" else to_text(root)
 
-    def _main_content(self, body: Element, head: Head) -> Element:
-        is_exact = _EXACT_GENERATORS.match(head.generator)
-        if is_exact and len(landmarks := body.select("main, [role=main]")) == 1:
-            visibility.remove_unseen(landmarks[0])
-            return landmarks[0].remove(layout.HIDDEN)
-        visibility.remove_unseen(body)
+    def _prune(self, body: Element, head: Head) -> None:
         if body.xpath(f"count(descendant::*) <= {MAX_SCORED_ELEMENTS}"):
             # NumPy takes a tenth of a second to import.
             from crawlproj.content.pruning import prune
 
             prune(body, head, self._network, needs_headline=self._format == "markdown")
-        return body
 
 
-def make_readable(root: Element) -> bool:
+def make_readable(root: Element, inventory: Inventory) -> bool:
     """Leave only what can be written as text. False if it is too deep for more than that."""
-    visibility.place_streamed_parts(root)
+    visibility.place_streamed_parts(root, inventory)
     is_shallow = not _is_deeper_than(MAX_DEPTH, root)
     if is_shallow:
-        formulas.write_as_tex(root)
+        formulas.write_as_tex(root, inventory)
         listings.tidy(root)
-        visibility.keep_boxes_and_images(root)
-    visibility.remove_unreadable(root)
+        visibility.keep_boxes_and_images(root, inventory)
+    visibility.remove_unreadable(root, inventory)
     return is_shallow
+
+
+def _exact_landmark(document: turbohtml.Document) -> Element | None:
+    generator = document.select_one("meta[name=generator i]")
+    if not (generator and _EXACT_GENERATORS.match(generator.attr("content") or "")):
+        return None
+    landmarks = {*document.select("main"), *document.select("[role=main]")}
+    return landmarks.pop() if len(landmarks) == 1 else None
 
 
 def _parsed(page: Document) -> turbohtml.Document:
@@ -111,7 +124,12 @@ def _parsed(page: Document) -> turbohtml.Document:
 
 
 def _is_deeper_than(depth: int, root: Element) -> bool:
-    return bool(root.xpath("/".join("*" * (depth + 1))))
+    return bool(_generation(depth + 1)(root))
+
+
+@cache
+def _generation(depth: int) -> XPath:
+    return XPath("/".join("*" * depth))
 
 
 def _is_affordable(root: Element, length: int) -> bool:

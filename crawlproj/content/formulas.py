@@ -4,9 +4,11 @@ import re
 
 from turbohtml import Element, Text
 
+from crawlproj.content.inventory import Inventory
 from crawlproj.content.layout import verbatim
 
-_SOURCES = "math, script[type^='math/tex'], img.latex, img.math, .math, .arithmatex"
+_SOURCES = {"math": "math", "script": "script[type^='math/tex']"}
+_NAMED_SOURCES = "[class]:is(.math, .arithmatex, img.latex)"
 # These hold a formula's source along with a drawing of it.
 _WRAPPERS = ".katex, .mwe-math-element, mjx-container"
 _DELIMITED = re.compile(r"\\\((.*)\\\)|\\\[(.*)\\\]|\$\$(.*)\$\$|(\\begin\{.*\})", re.DOTALL)
@@ -24,9 +26,10 @@ _SPECIAL = re.compile(r"[{}$%#&_]")
 _INVISIBLE_OPERATORS = dict.fromkeys(range(0x2061, 0x2065))
 
 
-def write_as_tex(root: Element) -> None:
+def write_as_tex(root: Element, inventory: Inventory) -> None:
+    selector = ", ".join([*map(_SOURCES.__getitem__, inventory.among(_SOURCES)), _NAMED_SOURCES])
     # Inner ones come first, so that an element of class `math` finds its formula done.
-    for source in reversed(root.select(_SOURCES)):
+    for source in reversed(root.select(selector)):
         tex, is_block = _read(source)
         if not tex.strip() or source.parent is None:
             continue

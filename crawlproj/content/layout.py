@@ -17,7 +17,6 @@ _LINE_MAKERS = (
     "p, div, br, hr, li, ul, ol, dl, dt, dd, blockquote, section, article, aside, header, footer, "
     "nav, address, figure, figcaption, details, summary"
 )
-_RESHAPED = ("pre", "sup", "sub", "label", "button", "table", "ul")
 _EXPONENT = re.compile(r"[-−–+]?(?:\d|[bdkmnpxyN]\b)")
 # The renderers would run these into their neighbours, as they do with any tag they do not know.
 _BETTER_KNOWN_AS = {
@@ -28,6 +27,7 @@ _BETTER_KNOWN_AS = {
     "noscript": "div",
     HIDDEN: "div",
 }
+_SIMPLIFIED = (*_BETTER_KNOWN_AS, "pre", "sup", "sub", "label", "button", "table", "ul")
 
 
 def verbatim(text: str) -> Element:
@@ -36,22 +36,27 @@ def verbatim(text: str) -> Element:
 
 def simplify(root: Element) -> None:
     """Afterwards a code block's lines end in newlines, and a table's cell is a single line."""
-    for element in list(root.iter_elements(_BETTER_KNOWN_AS)):
-        element.tag = _BETTER_KNOWN_AS[element.tag]
-    for element in list(root.iter_elements(_RESHAPED, include_self=True)):
-        if element.tag == "sup":
-            _mark_raised(element)
-        elif element.tag == "sub":
-            _mark_lowered(element)
-        elif element.tag in ("label", "button"):
-            _set_apart(element)
-        elif element.tag == "pre":
-            _spell_out_line_breaks(element)
-        elif element.tag == "table" and is_grid(element):
-            _tidy_grid(element)
-        # A list of whole sections is there for the style sheet, and would indent them all.
-        elif element.tag == "table" or element.select_one(HEADINGS):
-            _dissolve(element)
+    found = list(root.iter_elements(_SIMPLIFIED, include_self=True))
+    for element in found:
+        if element.tag in _BETTER_KNOWN_AS:
+            element.tag = _BETTER_KNOWN_AS[element.tag]
+    for element in found:
+        match element.tag:
+            # A list of whole sections is there for the style sheet, and would indent them all.
+            case "ul" if element.select_one(HEADINGS):
+                _dissolve(element)
+            case "table" if is_grid(element):
+                _tidy_grid(element)
+            case "table":
+                _dissolve(element)
+            case "pre":
+                _spell_out_line_breaks(element)
+            case "sup":
+                _mark_raised(element)
+            case "sub":
+                _mark_lowered(element)
+            case "label" | "button":
+                _set_apart(element)
 
 
 def flatten(root: Element) -> None:

@@ -13,7 +13,9 @@ _NAMED_NUMBER = (
 )
 _UNSELECTABLE = "[style*=user-select], [aria-hidden=true]"
 _NUMBERS = re.compile(r"[\d\s:.|]*")
-_STYLED = "code:is([style*=white-space], div > :only-child), [style*=white-space]"
+_LONE_CODE = "code:is(div > :only-child)"
+_SPACED = "[style*=white-space]"
+_STYLED = f"{_LONE_CODE}, {_SPACED}"
 _KEEPS_LINES = re.compile(r"white-space\s*:\s*pre(?![\w-])")
 _LANGUAGE = re.compile(
     r"(?:^|\s)(?:(?:mw-highlight-)?lang(?:uage)?-|highlight-(?:source-)?|brush:\s*|sourceCode\s+)"
@@ -27,9 +29,8 @@ _MOST_PARTS = 9
 
 def tidy(root: Element) -> None:
     """Afterwards every code block is a `pre` without line numbers."""
-    for element in root.select(_STYLED):
-        is_code = element.tag == "code" or _KEEPS_LINES.search(element.attr("style") or "")
-        if is_code and "\n" in element.text.strip() and _can_be_block(element):
+    for element in root.select(_STYLED if root.select_one(_SPACED) else _LONE_CODE):
+        if "\n" in element.text.strip() and _is_code(element) and _can_be_block(element):
             element.tag = "pre"
     for element in list(root.iter_elements(("table", "pre"))):
         if element.tag == "table":
@@ -38,6 +39,10 @@ def tidy(root: Element) -> None:
         for number in element.select(f"{_NAMED_NUMBER}, {_UNSELECTABLE}"):
             if _NUMBERS.fullmatch(number.text):
                 number.extract()
+
+
+def _is_code(element: Element) -> bool:
+    return element.tag == "code" or bool(_KEEPS_LINES.search(element.attr("style") or ""))
 
 
 def _can_be_block(element: Element) -> bool:

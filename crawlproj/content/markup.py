@@ -3,19 +3,22 @@
 import re
 from html import escape
 
+import pcre2
+
 from crawlproj.errors import Error, FetchError
 
 # A tree costs some hundreds of bytes for each tag. Real pages of 32 MiB stay well below this.
 MAX_TAGS = 3_000_000
 
-_SELF_CLOSED = re.compile(
-    r"""<(?!(?:br|hr|img|meta|link|input|col|area|base|wbr|source|param|frame)[\s/])
+_SELF_CLOSED = pcre2.compile(
+    rb"""<(?!(?:br|hr|img|meta|link|input|col|area|base|wbr|source|param|frame)[\s/])
     ([a-z][\w:-]*+)
     (?:\s++[^\s<>/="']++(?:\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s<>"']++))?+)*+
-    \s*+/>""",
-    re.IGNORECASE | re.VERBOSE,
+    \s*+\K/>""",
+    pcre2.IGNORECASE | pcre2.VERBOSE | pcre2.ASCII,
 )
 _XHTML_SIGN = re.compile(r"<\?xml|xmlns\s*=\s*.http://www\.w3\.org/1999/xhtml|DTD XHTML")
+_SELF_CLOSING = pcre2.compile(b"/>")
 _SELF_CLOSED_RAW_TEXT = re.compile(r"<(?:script|title|style|textarea|iframe)\b[^<>]*+(?<=/)>")
 _TEXT_AS_CDATA = re.compile(
     r"(<(?:pre|code|p|div|td)\b[^<>]*+>[^<]*+)<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.DOTALL
@@ -27,7 +30,17 @@ def as_html(source: str) -> str:
     if len(source) > MAX_TAGS and source.count("<") > MAX_TAGS:
         raise FetchError(Error.TOO_LARGE, f"the page has more than {MAX_TAGS:,} tags")
     source = source.removeprefix("\ufeff")
-    if _XHTML_SIGN.search(source, 0, 1024) or _SELF_CLOSED_RAW_TEXT.search(source):
+    if not (_XHTML_SIGN.search(source, 0, 1024) or _has_self_closed_raw_text(source)):
+        return source
+    if "<![CDATA[" in source:
         source = _TEXT_AS_CDATA.sub(lambda found: found[1] + escape(found[2]), source)
-        return _SELF_CLOSED.sub(lambda tag: f"{tag[0][:-2]}></{tag[1]}>", source)
-    return source
+    return str(_SELF_CLOSED.sub(b"></$1>", _utf8(source)), "utf-8", "surrogatepass")
+
+
+def _has_self_closed_raw_text(source: str) -> bool:
+    # The first search is ten times as fast, and settles it for a page that closes no tag so.
+    return bool(_SELF_CLOSING.search(_utf8(source)) and _SELF_CLOSED_RAW_TEXT.search(source))
+
+
+def _utf8(source: str) -> bytes:
+    return source.encode(errors="surrogatepass")

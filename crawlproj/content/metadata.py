@@ -32,13 +32,12 @@ _LONGEST = 300
 def read_metadata(page: Document) -> dict[str, str | None]:
     """The record's `author` and `published`."""
     tags: dict[str, list[str]] = {}
-    items = None
-    for element in page.tree.select("meta, script[type*='ld+json' i], [itemscope]"):
-        if element.tag == "meta":
-            name = element.attr("property") or element.attr("name") or ""
-            tags.setdefault(name.lower(), []).append(element.attr("content") or "")
-        else:
-            items = items or StructuredData(page.tree, page.base)
+    for meta in page.tree.select("meta"):
+        name = meta.attr("property") or meta.attr("name") or ""
+        tags.setdefault(name.lower(), []).append(meta.attr("content") or "")
+    # The parser has an index for a selector of one tag, and for no list of several.
+    has_items = any(map(page.tree.select_one, ("script[type*='ld+json' i]", "[itemscope]")))
+    items = StructuredData(page.tree, page.base) if has_items else None
 
     def candidates(property: str, names: list[str]) -> Iterator[list[str]]:
         if items:

@@ -16,19 +16,21 @@ _STYLE = PlainText(bullet="- ")
 def to_text(root: Element) -> str:
     """Blocks with blank lines between them; a table's row is a line with tabs between cells."""
     layout.simplify(root)
-    for table in list(root.iter_elements("table", include_self=True)):
-        _write_with_tabs(table)
+    found = list(root.iter_elements(("table", "li", "pre"), include_self=True))
+    for table in found:
+        if table.tag == "table":
+            _write_with_tabs(table)
     # The renderer would run what follows a link into the last block inside it.
     for link in root.select(_LINK_AROUND_BLOCKS):
         link.tag = "div"
-    for item in list(root.iter_elements("li")):
-        if item.text.strip():
+    for item in found:
+        if item.tag == "li" and item.text.strip():
             _start_beside_bullet(item)
-        else:
+        elif item.tag == "li":
             item.extract()
     # The renderer indents only the first lines of a long block in a list, which would garble code.
     listings = []
-    for listing in root.select("pre:not(pre *)"):
+    for listing in root.select("pre:not(pre *)") if found else ():
         listings.append(listing.text.strip("\n"))
         listing.text = _LISTING
     *before, last = _BLANK_LINES.sub("\n\n", root.to_text(_STYLE)).split(_LISTING)

@@ -1,25 +1,26 @@
 """Taking out what a reader of the page does not see, and the controls around what they read."""
 
 import re
-from collections.abc import Callable
-from functools import cache
+from functools import cached_property
 from itertools import islice
 
 from turbohtml import Comment, Element, Node, Text
 
 from crawlproj.content import images
+from crawlproj.content.inventory import Inventory
 from crawlproj.content.layout import HEADINGS, HIDDEN, verbatim
 
 _UNREADABLE = (
-    "script, style, svg, canvas, iframe, noembed, noframes, select, datalist, input, audio, video, "
-    "title, annotation, annotation-xml, rp, rt, template"
-)
-_NAVIGATION = (
-    "nav, dialog, search, [role]:is([role=navigation], [role=search], [role=dialog], "
-    "[role=alertdialog], [role=menu], [role=menubar], [role=contentinfo])"
+    "script style svg canvas iframe noembed noframes select datalist input audio video title "
+    "annotation annotation-xml rp rt template"
+).split()
+_NAVIGATION_TAGS = ("nav", "dialog", "search")
+_NAVIGATION_ROLES = (
+    "[role]:is([role=navigation], [role=search], [role=dialog], [role=alertdialog], [role=menu], "
+    "[role=menubar], [role=contentinfo])"
 )
 _PAGE_FOOTER = "footer:not(:is(main, article, section, blockquote, figure, li) *)"
-_MAYBE_HIDDEN = "noscript, [hidden], [style]:is([style*=none i], [style*=hidden i])"
+_MAYBE_HIDDEN = "[hidden], [style]:is([style*=none i], [style*=hidden i])"
 _HIDING_STYLE = re.compile(r"(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.I)
 # What a reader opens with a click is content: an accordion's answer, a closed tab.
 _FOLDED = (
@@ -29,12 +30,11 @@ _FOLDED = (
 _FOLDED_NAME = re.compile(
     r"accordion|collaps|answer|faq|spoiler|toggle|expand|(?<![a-z])(?:tabs?|panel?|more)(?![a-z])"
 )
-_CONTROLS = (
-    "button, body > a[href^='#'], "
-    "[class]:is([class*=editsection], .editbutton_section, .viewcode-link), "
+_CONTROL_LINKS = (
     "a[href*='#']:is([class*=skip], [class*=jump], [class*=to-top], [class*=link], "
-    f"[class*=anchor], :is({HEADINGS}, dt) > *)"
+    f"[class*=anchor], :is({HEADINGS}, dt) > *, body > [href^='#'])"
 )
+_NAMED_CONTROLS = "span:is([class*=editsection], .viewcode-link), div.editbutton_section"
 _LABELLING_BUTTON = f":is({HEADINGS}, p, dt, th, summary) *, [role=tab]"
 _SKIP_LINK = "a[href^='#']:is([class*=skip], [class*=jump], [class*=to-top])"
 _SKIP_WORDS = ("Skip to ", "Jump to ")
@@ -47,8 +47,10 @@ _CONTAINERS = ("div", "section", "article", "main", "noscript")
 _LONGEST_FALLBACK = 100
 
 
-def place_streamed_parts(body: Element) -> None:
+def place_streamed_parts(body: Element, inventory: Inventory) -> None:
     """React sends slow parts last and hidden, for a script to move to their placeholders."""
+    if not inventory.among(["template"]):
+        return
     placeholders = {element.attr("id"): element for element in body.select("template[id]")}
     for part in body.select("[id*='S:']") if placeholders else ():
         prefix, _, number = (part.attr("id") or "").rpartition("S:")
@@ -73,12 +75,15 @@ def _remove_fallback(boundary: Element) -> None:
         fallback.append(node)
 
 
-def remove_unreadable(root: Element) -> None:
-    root.remove(_UNREADABLE)
+def remove_unreadable(root: Element, inventory: Inventory) -> None:
+    if tags := inventory.among(_UNREADABLE):
+        root.remove(", ".join(tags))
 
 
-def keep_boxes_and_images(root: Element) -> None:
+def keep_boxes_and_images(root: Element, inventory: Inventory) -> None:
     """Put a task list's check boxes, and images in `noscript`, in a form that is not removed."""
+    if not inventory.among(["noscript", "input"]):
+        return
     for element in root.select("noscript, input[type=checkbox]"):
         if element.tag == "noscript":
             images.use_fallback(element)
@@ -94,39 +99,66 @@ def _begins(box: Element, item: Element) -> bool:
     return is_task and is_first and any(item.stripped_strings)
 
 
-def remove_unseen(body: Element) -> None:
+def remove_unseen(body: Element, inventory: Inventory, *, is_scored: bool = True) -> None:
     """Pages leave a `nav` unclosed, or hide all until a script has run, so the bulk is spared."""
-    whole = cache(lambda: _size(body))
+    _remove_navigation(body, inventory)
+    _remove_hidden(body, inventory, is_scored)
+    _remove_controls(body, inventory)
+
+
+def _remove_navigation(body: Element, inventory: Inventory) -> None:
+    whole = _Whole(body)
+    found = body.select(", ".join([*inventory.among(_NAVIGATION_TAGS), _NAVIGATION_ROLES]))
     # Where there are many footers, they belong to posts or cards.
-    footers = body.select(_PAGE_FOOTER)
-    for element in body.select(_NAVIGATION) + (footers if len(footers) < 3 else []):
+    if inventory.among(["footer"]) and len(footers := body.select(_PAGE_FOOTER)) < 3:
+        found += footers
+    for element in found:
         is_holder = element.select_one("pre, main") or (
-            element.select_one("p, h1, br") and _is_bulk(element, whole)
+            element.select_one("p, h1, br") and whole.is_mostly(element)
         )
         if not is_holder:
             element.extract()
-    whole.cache_clear()
-    for element in filter(_is_hidden, body.select(_MAYBE_HIDDEN)):
-        if _is_bulk(element, whole) or _is_folded(element):
+
+
+def _remove_hidden(body: Element, inventory: Inventory, is_scored: bool) -> None:
+    whole = _Whole(body)
+    selector = ", ".join([*inventory.among(["noscript"]), _MAYBE_HIDDEN])
+    for element in filter(_is_hidden, body.select(selector)):
+        if whole.is_mostly(element) or _is_folded(element):
             continue
         # A script may be about to show a large part, so that is left to be judged with the rest.
-        if element.tag in _CONTAINERS and element.parent and _size(element) > _LONGEST_MESSAGE:
+        may_wait = is_scored and element.tag in _CONTAINERS and element.parent
+        if may_wait and _size(element) > _LONGEST_MESSAGE:
             element.wrap(Element(HIDDEN))
         else:
             element.extract()
-    for element in body.select(_CONTROLS):
-        if _is_control(element):
-            element.extract()
+
+
+def _remove_controls(body: Element, inventory: Inventory) -> None:
+    selector = ", ".join([*inventory.among(["button"]), _CONTROL_LINKS, _NAMED_CONTROLS])
+    for element in filter(_is_control, body.select(selector)):
+        element.extract()
+
+
+class _Whole:
+    """The text of a page, which is measured only if a part is compared with it."""
+
+    def __init__(self, body: Element) -> None:
+        self._body = body
+
+    @cached_property
+    def _bytes(self) -> int:
+        return _size(self._body)
+
+    def is_mostly(self, part: Element) -> bool:
+        """Whether the part holds most of it, and not as links."""
+        size = _size(part)
+        return size > 0 and 2 * size > self._bytes and 2 * sum(map(_size, part.select("a"))) < size
 
 
 def _size(element: Element) -> int:
     """The bytes of its text, white space aside."""
     return len(element.text.encode(errors="replace").translate(None, b" \t\n"))
-
-
-def _is_bulk(element: Element, whole: Callable[[], int]) -> bool:
-    size = _size(element)
-    return size > 0 and 2 * size > whole() and 2 * sum(map(_size, element.select("a"))) < size
 
 
 def _is_hidden(element: Element) -> bool:
@@ -143,11 +175,12 @@ def _is_folded(element: Element) -> bool:
 
 
 def _is_control(element: Element) -> bool:
-    if element.tag == "a" and element.text.strip() in _PERMALINK_MARKS:
-        return not element.closest("pre, code")
+    if element.tag == "a":
+        text = element.text.strip()
+        if text in _PERMALINK_MARKS:
+            return not element.closest("pre, code")
+        is_skip = text.startswith(_SKIP_WORDS) or element.matches(_SKIP_LINK)
+        return is_skip and not element.closest(f"p, li, td, {HEADINGS}")
     if element.tag == "button":
         return _size(element) <= _LONGEST_COMMAND and not element.matches(_LABELLING_BUTTON)
-    if element.tag == "a":
-        is_skip = element.matches(_SKIP_LINK) or element.text.lstrip().startswith(_SKIP_WORDS)
-        return is_skip and not element.closest(f"p, li, td, {HEADINGS}")
     return _size(element) <= 2 * _LONGEST_COMMAND

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from typing import Any
 
@@ -39,6 +40,11 @@ class BodyText:
         self._document = self._document or Document(self(), base)
         return self._document
 
+    def take_document(self, base: str) -> Document:
+        """For its last reader. The tree is then freed at once, and not when the page is done."""
+        document, self._document = self.document(base), None
+        return document
+
     def __call__(self) -> str:
         if self._text is None:
             self._text = decode(self.body, self.encoding)
@@ -64,10 +70,13 @@ class Extraction:
             from crawlproj.documents.converter import Converter
 
             self._converter = Converter("text" if options.extract == "text" else "markdown")
+        # One at a time: more would hold a tree each in memory, and only take turns with the GIL.
+        self._thread = ThreadPoolExecutor(1, "extraction")
         self.field_names = self._fields.names if self._fields else []
         self.record_fields = [] if options.each else self.field_names
 
     def close(self) -> None:
+        self._thread.shutdown(wait=False, cancel_futures=True)
         if self._converter:
             self._converter.close()
 
@@ -109,9 +118,10 @@ class Extraction:
             if reading.html is None:
                 found = {"content": None if self._options.extract == "none" else text()}
             elif len(text.body) < _LARGE:
-                found = self._content(text.document(base), reading)
+                found = self._content(text, base, reading)
             else:
-                found = await asyncio.to_thread(self._content, text.document(base), reading)
+                loop = asyncio.get_running_loop()
+                found = await loop.run_in_executor(self._thread, self._content, text, base, reading)
         except FetchError as error:
             logger.info("No content from %s: %s", download.attempt.url, error)
             download.error = error.kind
@@ -120,7 +130,8 @@ class Extraction:
         if self.record_fields:
             reading.notes["fields"] = self.record_fields
 
-    def _content(self, page: Document, reading: Reading) -> dict[str, Any]:
+    def _content(self, text: BodyText, base: str, reading: Reading) -> dict[str, Any]:
+        page = text.take_document(base)
         # Only a crawl that will be compared pays for the notes that make that exact.
         is_compared = self._options.since is not None
         with failures_named():
