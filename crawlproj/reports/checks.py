@@ -246,7 +246,7 @@ def _alike(site: Site, key: Callable[[int], Hashable]) -> Iterable[list[int]]:
         if value := key(node):
             groups[value, site.pages[node].lang].append(node)
     for nodes in groups.values():
-        if len(nodes) > 1 and not _translations(site, nodes[0]) >= set(nodes[1:]):
+        if len(nodes) > 1 and not site.translations(nodes[0]).pages >= set(nodes[1:]):
             yield nodes
 
 
@@ -298,7 +298,7 @@ def _canonicals(site: Site) -> Iterator[tuple[int, str, int]]:
 def hreflang_no_return(site: Site) -> Faults:
     """Search engines ignore an hreflang link unless the other page links back."""
     for node in site.indexable:
-        for other in _translations(site, node) - {node}:
+        for other in site.translations(node).pages - {node}:
             if other in site.documents and not _links_back(site, other, node):
                 yield Fault(node, target=site.pages[other].url)
 
@@ -312,18 +312,10 @@ def hreflang_invalid(site: Site) -> Faults:
         )
 
 
-def _translations(site: Site, node: int) -> set[int]:
-    targets = {site.target(node, written)[1] for _, written in site.facts[node].hreflangs}
-    return {site.page_at(target) for target in targets - {NOWHERE}}
-
-
 def _links_back(site: Site, other: int, node: int) -> bool:
-    if node in _translations(site, other):
-        return True
+    named, url = site.translations(other), site.pages[node].url
     # A preview of a site may name the live site's pages.
-    url = site.pages[node].url
-    named = (site.target(other, written)[0] for _, written in site.facts[other].hreflangs)
-    return any(u and host_of(u) != host_of(url) and clean_path(u) == clean_path(url) for u in named)
+    return node in named.pages or bool(named.hosts.get(clean_path(url), set()) - {host_of(url)})
 
 
 # Sitemaps

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -16,7 +16,7 @@ from crawlproj.reports.graph import NOWHERE, Graph
 from crawlproj.reports.jobs import Memo
 from crawlproj.reports.verdicts import Verdicts
 from crawlproj.store.reader import JobReader
-from crawlproj.urls import LinkResolver, clean_path, origin_of, parse, path_of, resolve
+from crawlproj.urls import LinkResolver, clean_path, host_of, origin_of, parse, path_of, resolve
 
 _SEARCH_ENGINE = "Googlebot"
 # A plain relative path is always valid, and only the graph can say more of it.
@@ -36,6 +36,14 @@ class Link(NamedTuple):
     target: int
 
 
+class Translations(NamedTuple):
+    """What a page's hreflang links name."""
+
+    pages: set[int]
+    hosts: dict[str, set[str]]
+    """By each path that they name."""
+
+
 class Site:
     """Pages are named by their nodes. Only a crawl with `-a audit=yes` has facts and lines."""
 
@@ -49,6 +57,8 @@ class Site:
         self.aliases = self._aliases() if self.has_facts else {}
         """For each second spelling of a page, such as /index.html beside /, the first."""
         self.facts: dict[int, Facts] = {}
+        # Each version of a page is asked about by all the others.
+        self.translations = lru_cache(maxsize=1024)(self._read_translations)
         self.invalid_links: list[Link] = []
         self.insecure_loads: list[Link] = []
         """What https pages load over http."""
@@ -76,10 +86,12 @@ class Site:
                 elif secure and role == LOADED and url.startswith("http:"):
                     self.insecure_loads.append(Link(node, *reference, url, NOWHERE))
         fragments.pop(NOWHERE, None)
+        # Many redirects may lead to one page with many anchors.
+        self._anchor_set = lru_cache(maxsize=16)(lambda node: set(anchors[node].split("\0")))
         self.missing_fragments = {
             node: missing
-            for node, wanted in fragments.items()
-            if (missing := self._missing(node, wanted, anchors))
+            for node in sorted(fragments, key=self.page_at)
+            if (missing := self._missing(node, fragments[node]))
         }
         """By the node that is linked to, which may be a redirect."""
 
@@ -117,21 +129,21 @@ class Site:
                 aliases |= {node: usual for node in nodes if node != usual}
         return aliases
 
-    def _missing(self, node: int, fragments: set[str], anchors: dict[int, str]) -> set[str]:
-        present: set[str] = set()
+    def _missing(self, node: int, fragments: set[str]) -> set[str]:
         # A page that only forwards to another usually hands the fragment on with a script.
         for _ in range(3):
             if self.graph.moves_fragment(node):
                 return set()
             node = self.page_at(node)
-            if node not in anchors or self.facts[node].is_shell:
+            if node not in self.facts or self.facts[node].is_shell:
                 return set()
-            present.update(anchors[node].split("\0"))
+            anchors = self._anchor_set(node)
+            fragments = {each for each in fragments - anchors if is_missing(each, anchors)}
             if (refresh := self.facts[node].refresh) is None:
                 break
             if (node := self.target(node, refresh)[1]) == NOWHERE:
                 return set()
-        return {fragment for fragment in fragments - present if is_missing(fragment, present)}
+        return fragments
 
     def page_at(self, node: int) -> int:
         """The page that a visitor gets, after redirects and in its usual spelling."""
@@ -142,6 +154,14 @@ class Site:
         """The URL and node of an address that the page wrote."""
         url = resolve(written, *self._bases[node])
         return url, NOWHERE if url is None else self._node_of[url]
+
+    def _read_translations(self, node: int) -> Translations:
+        named = [self.target(node, written) for _, written in self.facts[node].hreflangs]
+        hosts: dict[str, set[str]] = {}
+        for url, _ in named:
+            if url:
+                hosts.setdefault(clean_path(url), set()).add(host_of(url))
+        return Translations({self.page_at(n) for _, n in named if n != NOWHERE}, hosts)
 
     def linking(self, node: int) -> list[int]:
         """The pages and sitemaps that link straight to it, each in one spelling."""
