@@ -33,13 +33,17 @@ def _split(text: str) -> list[bytes]:
 class PageText:
     """A page's title and its content, which is Markdown or plain text."""
 
-    def __init__(self, title: str, content: str) -> None:
-        self._title = title.casefold()
-        self._text = "\n" + _LINK_ADDRESS.sub("]", content).casefold()
+    def __init__(self, title: str, content: str, facts: list[str] | None = None) -> None:
+        """`facts` spares the search for them, if the caller has kept them."""
+        self._title, self._content = title.casefold(), content
+        self.facts = self._find_facts() if facts is None else facts
+        """Its figures, headings, table rows and `Label: value` lines."""
 
     @cached_property
-    def facts(self) -> list[str]:
-        """Its figures, headings, table rows and `Label: value` lines."""
+    def _text(self) -> str:
+        return "\n" + _LINK_ADDRESS.sub("]", self._content).casefold()
+
+    def _find_facts(self) -> list[str]:
         whole = f" {self._title}{self._text}"
         return [
             # The character before a figure may be its sign or its currency.
@@ -47,6 +51,10 @@ class PageText:
             *(self._headings or [self._title]),
             *_TABLE_ROW_OR_LABEL.findall(self._text),
         ]
+
+    @cached_property
+    def _fact_counts(self) -> Counter[str]:
+        return Counter(self.facts)
 
     @cached_property
     def shingles(self) -> set[int]:
@@ -59,6 +67,10 @@ class PageText:
         return _split(self._text)
 
     @cached_property
+    def _vocabulary(self) -> set[bytes]:
+        return set(self._words)
+
+    @cached_property
     def _headings(self) -> list[str]:
         return _HEADING.findall(self._text)
 
@@ -68,7 +80,9 @@ class PageText:
 
     def repeats(self, original: PageText) -> bool:
         """Whether it has no fact that `original` lacks, and hardly any prose."""
-        if not (Counter(self.facts) <= Counter(original.facts) and self._words):
+        # Many pages may be compared with one large original, so no step may walk all of that.
+        known = original._fact_counts
+        if any(count > known[fact] for fact, count in self._fact_counts.items()) or not self._words:
             return False
         shared = len(self.shingles & original.shingles)
         return (
@@ -76,13 +90,14 @@ class PageText:
             # A post is no copy of a front page that shows it among others.
             and shared >= _MOST * len(original.shingles)
             # A word of the title that only this text has is what the page is about.
-            and not self._title_words.intersection(self._words).difference(original._words)
+            and not self._title_words.intersection(self._words) - original._vocabulary
         )
 
     def is_version_of(self, original: PageText) -> bool:
         """A weaker test than `repeats`: it has the same name, and most of its text is there."""
-        shared = len(self.shingles & original.shingles)
-        return shared >= _MOST * len(self.shingles) and self._has_name_of(original)
+        if not self._has_name_of(original):
+            return False
+        return len(self.shingles & original.shingles) >= _MOST * len(self.shingles)
 
     def _has_name_of(self, other: PageText) -> bool:
         if self._headings and self._headings[:1] == other._headings[:1]:

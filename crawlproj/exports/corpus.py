@@ -1,8 +1,10 @@
 """The export format `corpus`: a Markdown file for each distinct piece of content, and llms.txt."""
 
+import os
 import pickle
 import re
 import tempfile
+from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -90,6 +92,8 @@ class _Corpus:
 
     def __init__(self, folder: PageFolder, scratch: IO[bytes]) -> None:
         self._folder, self._scratch = folder, scratch
+        self._offsets = array("q", [0])
+        """Where each page starts in the scratch file, and the last one ends."""
         self._pages: list[Candidate] = []
         self._redirects: dict[bytes, str] = {}
         self.settled: set[str] = set()
@@ -118,6 +122,7 @@ class _Corpus:
             self.settled.add(url)
 
     def _keep(self, record: Record, content: str) -> None:
+        text = _text(record, content)
         self._pages.append(
             Candidate(
                 record["url"],
@@ -125,30 +130,34 @@ class _Corpus:
                 record["canonical"],
                 record["referer"],
                 str(record["lang"] or "").partition("-")[0],
-                place=self._scratch.tell(),
+                place=len(self._pages),
                 content_digest=xxh3_128_digest(content.encode()),
-                facts_digest=facts_digest(_text(record, content)),
+                facts_digest=facts_digest(text),
             )
         )
-        pickle.dump(({key: record.get(key) for key in _FRONT_MATTER}, content), self._scratch)
+        about = {key: record.get(key) for key in _FRONT_MATTER}
+        size = self._scratch.write(pickle.dumps((about, content, text.facts)))
+        self._offsets.append(self._offsets[-1] + size)
 
-    def _load(self, page: Candidate) -> tuple[Record, str]:
-        self._scratch.seek(page.place)
-        record, content = pickle.load(self._scratch)
-        return record, content
+    def _load(self, page: Candidate) -> tuple[Record, str, list[str]]:
+        # A buffered read would fetch many times the page after each seek.
+        start, end = self._offsets[page.place : page.place + 2]
+        about, content, facts = pickle.loads(os.pread(self._scratch.fileno(), end - start, start))
+        return about, content, facts
 
     def _leave_out(self, record: Record, reason: Reason, original: str | None = None) -> None:
         self._folder.mention(record | {"left_out": reason, "duplicate_of": original})
         self.left_out[reason] += 1
 
     def write(self, root: Path) -> None:
+        self._scratch.flush()
         selection = Selection(self._pages, self._redirects, lambda page: _text(*self._load(page)))
         selection.leave_out_copies()
         del selection
         listing = LlmsTxt()
         with replacing(str(root / LLMS_FULL), None, force=True) as full:
             for page in sorted(self._pages, key=lambda page: page.url):
-                about, content = self._load(page)
+                about, content, _ = self._load(page)
                 record = about | {"depth": page.depth}
                 if page.left_out:
                     self._leave_out(record, page.left_out, page.original.url)
@@ -167,8 +176,8 @@ def _is_prose(record: Record) -> bool:
     return is_html(record) or is_document or record["content_type"] in _PROSE_TYPES
 
 
-def _text(record: Record, content: str) -> PageText:
-    return PageText(str(record["title"] or ""), content)
+def _text(record: Record, content: str, facts: list[str] | None = None) -> PageText:
+    return PageText(str(record["title"] or ""), content, facts)
 
 
 def _front_matter(about: dict[str, Any]) -> Iterator[str]:

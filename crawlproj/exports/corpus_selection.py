@@ -44,7 +44,7 @@ class Reason(StrEnum):
 
 @dataclass(slots=True, eq=False)
 class Candidate:
-    """A page that has text. The text itself stays on disk, at `place`."""
+    """A page that has text. The text itself stays on disk, under the number `place`."""
 
     url: str
     depth: int
@@ -62,6 +62,8 @@ class Candidate:
         """The page that stands for this one in the corpus."""
         page = self
         while page.same_as:
+            # Each walk halves the way, or a long chain of copies would take quadratic time.
+            page.same_as = page.same_as.same_as or page.same_as
             page = page.same_as
         return page
 
