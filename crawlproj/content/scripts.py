@@ -43,7 +43,7 @@ _REFRESH = re.compile(rb"http-equiv=.?refresh", re.I)
 
 def needs_scripts(body: bytes) -> bool:
     """True for an application's shell: a page with scripts and next to no content of its own."""
-    return not _has_headline_and_text(body) and _is_shell(body)
+    return bool(_PROGRAM.search(body)) and not _has_headline_and_text(body) and _is_shell(body)
 
 
 def _has_headline_and_text(body: bytes) -> bool:
@@ -86,8 +86,6 @@ def _is_shell(body: bytes) -> bool:
     else:
         return False
 
-    if not _PROGRAM.search(body):
-        return False
     if has_mount or any(map(_PLACEHOLDER.match, texts)):
         return True
     is_bare = text < _A_HEADING and link_text < _A_MENU if has_slot else text == 0

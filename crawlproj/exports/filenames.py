@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
 from mimetypes import MimeTypes
 from urllib.parse import unquote
 
@@ -70,6 +70,7 @@ def digest(text: str) -> str:
     return xxh32_hexdigest(text.encode())
 
 
+@lru_cache(maxsize=1024)
 def _safe(part: str) -> str:
     text = unicodedata.normalize("NFC", unquote(part))
     if not text.isprintable():

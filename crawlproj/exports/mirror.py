@@ -13,7 +13,6 @@ from crawlproj.content.assets import SVG, reader_for
 from crawlproj.content.charset import choose_encoding, decode, query_codec
 from crawlproj.content.markup import as_html
 from crawlproj.content.offline import offline_markup, offline_page
-from crawlproj.content.page import read_page
 from crawlproj.content.references import substitute
 from crawlproj.content.sprites import Icons, Sprite
 from crawlproj.errors import FetchError, InputError
@@ -21,7 +20,7 @@ from crawlproj.exports.filenames import file_place, place_of
 from crawlproj.exports.loaded import loaded_files
 from crawlproj.exports.mirror_links import MirrorLinks
 from crawlproj.exports.page_folder import INDEX, PageFolder, earlier_entries, page_folder
-from crawlproj.exports.pages import is_html
+from crawlproj.exports.pages import base_of, is_html
 from crawlproj.exports.task import Exported, ExportTask
 from crawlproj.model import Skip
 from crawlproj.reasons import SKIPS
@@ -199,7 +198,7 @@ class _Mirror:
             html = dom
         elif record["content_type"] != "text/html":
             html = as_html(html)
-        base = read_page(html.encode()).base_url(url.partition("#")[0], codec)
+        base = base_of(html, url.partition("#")[0], codec)
 
         def sprite_at(address: str) -> Sprite | None:
             file = self._links.file_of(resolve(address, base, codec) or url)

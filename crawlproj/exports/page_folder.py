@@ -49,6 +49,8 @@ class PageFolder:
     ) -> None:
         self._root, self._suffix, self._keys = root, suffix, keys
         self._entries, self._journal = entries, journal
+        # A Path costs more to build than a small file does to write.
+        self._prefix = f"{root}/"
         self._folders: dict[tuple[str, ...], str] = {(): ""}
         self._written: set[str] = set()
         self._tries: Counter[str] = Counter()
@@ -70,18 +72,17 @@ class PageFolder:
 
     def write(self, name: str, data: bytes) -> bool:
         """False if the index has a `hash`, and that shows that the user has changed the file."""
-        key, path = folded(name), self._root / name
+        key, path = folded(name), self._prefix + name
         entry = orjson.loads(self._entries[key])
-        old = path.read_bytes() if entry.get("hash") and path.is_file() else None
+        old = Path(path).read_bytes() if entry.get("hash") and Path(path).is_file() else None
         if old is not None and xxh3_64_hexdigest(old) != entry["hash"]:
             return False
         if old != data:
             # The index comes first, so that an export after an interrupted one knows its files.
             self._journal.write(self._line(entry | {"hash": None}, name))
-            path.unlink(missing_ok=True)
-            with path.open("xb") as file:
-                file.write(data)
-            self._entries[key] = self._line(entry | {"hash": xxh3_64_hexdigest(data)}, name)
+            _replace_file(path, data)
+            if "hash" in entry:
+                self._entries[key] = self._line(entry | {"hash": xxh3_64_hexdigest(data)}, name)
         return True
 
     def earlier_files(self) -> dict[str, str]:
@@ -141,13 +142,23 @@ class PageFolder:
         return name
 
     def _is_free(self, name: str, url: str) -> bool:
-        key, path = folded(name), self._root / name
+        key, path = folded(name), self._prefix + name
         if key in self._written:
             return False
         if key not in self._entries:
             return not os.path.lexists(path)
         entry = orjson.loads(self._entries[key])
-        return (entry["url"], entry["file"]) == (url, name) and not path.is_dir()
+        return (entry["url"], entry["file"]) == (url, name) and not Path(path).is_dir()
+
+
+def _replace_file(path: str, data: bytes) -> None:
+    """Always makes a new file, since what has the name now may be a link."""
+    try:
+        with open(path, "xb") as file:  # noqa: PTH123
+            file.write(data)
+    except FileExistsError:
+        Path(path).unlink()
+        _replace_file(path, data)
 
 
 def earlier_entries(root: Path, keys: tuple[str, ...]) -> Entries:

@@ -1,5 +1,6 @@
 """The export formats `markdown` and `html`: a folder with a file for each page."""
 
+import re
 from collections.abc import Callable
 from typing import Literal
 
@@ -11,6 +12,8 @@ from crawlproj.exports.task import Exported, ExportTask
 from crawlproj.reports.bodies import HOW_TO_KEEP, keeps_bodies, text_of
 from crawlproj.reports.jobs import Record
 from crawlproj.store.reader import JobReader
+
+_BASE = re.compile("<[Bb][Aa][Ss][Ee]")
 
 
 def export_markdown(task: ExportTask) -> Exported:
@@ -44,6 +47,15 @@ def is_html(record: Record) -> bool:
     return kind is Kind.HTML
 
 
+def base_of(html: str, url: str, codec: str = "utf-8") -> str:
+    """What the page's links resolve against."""
+    if not _BASE.search(html):
+        return url
+    from crawlproj.content.page import read_page
+
+    return read_page(html.encode()).base_url(url, codec)
+
+
 def _html(reader: JobReader) -> Callable[[Record], bytes | None]:
     if not keeps_bodies(reader):
         raise InputError(f"this crawl keeps no HTML. Crawl with {HOW_TO_KEEP}.")
@@ -70,7 +82,6 @@ def content_reader(
         raise InputError("this crawl keeps no Markdown. Crawl with -a extract=markdown.")
     from crawlproj.content.document import Document
     from crawlproj.content.extraction import Extractor
-    from crawlproj.content.page import read_page
 
     content, drop = arguments.get("content"), arguments.get("drop")
     extractor = Extractor(format=form, content=content, drop=drop)
@@ -82,8 +93,7 @@ def content_reader(
         if (html := text_of(reader, record)) is None:
             return None
         try:
-            base = read_page(html.encode()).base_url(record["url"])
-            return extractor.extract(Document(html, base))
+            return extractor.extract(Document(html, base_of(html, record["url"])))
         except FetchError:
             return None
 
