@@ -48,9 +48,7 @@ BENCHMARKS = {
         *(mirror.mirror_wordpress, mirror.mirror_react),
         *(revisit.revisit, revisit.diff, watch.watch_cms),
         *(peers.peers, peers.crawlee, peers.rust_docs, peers.real_web),
-        *(actions.growth, actions.growth_subclass, actions.growth_orders),
-        *(actions.commands, actions.large_report),
-        *(exports.corpus, exports.workbook),
+        *(actions.features, exports.corpus),
     )
 }
 

@@ -1,124 +1,123 @@
-"""Each thing that a user does, small and at 100 times the size. None may grow faster than that."""
+"""Each thing that a user does, on a small site and on a large one.
+
+A crawl of the large site takes a minute, so the later actions read the jobs of the earlier ones.
+"""
 
 import json
+import shutil
+import sys
+from contextlib import ExitStack
 
-from benchmarks.bench import SCRAPY
+from benchmarks.bench import CRAWLERS, FULL_SPEED, SCRAPY
 from benchmarks.measure import Failed
 from benchmarks.sites import generated
-from benchmarks.table import Table, figure
+from benchmarks.table import Table
 from benchmarks.web import Web
-from crawlproj.frontier.orders import ORDERS
 
-_GROWTH = 100
-_HOSTS = 4
-_FEEDS = ("jsonl", "json", "csv", "xml")
-_EXPORTS = ("jsonl", "csv", "markdown", "html")
+_OURS = (sys.executable, "-m", "crawlproj")
+_SETTINGS = {name: value for name, value in FULL_SPEED.items() if name.isupper()}
+_LIBRARY = """
+import json, sys, crawlproj
+seed, settings = sys.argv[1], json.loads(sys.argv[2])
+records = crawlproj.crawl(seed, settings=settings, extract="none", css={"price": ".price"})
+print(sum(bool(record["price"]) for record in records))
+"""
+_FEEDS = ("jsonl", "json", "csv", "xml", "parquet", "xlsx")
+_EXPORTS = {
+    "corpus": ("jsonl", "csv", "parquet", "xlsx", "markdown", "corpus"),
+    "mirror": ("html", "mirror", "wacz"),
+}
+"""By the job that they read."""
 
 
-def _web(pages):
-    return Web(hosts=_HOSTS, pages=pages // _HOSTS, far_links=20)
+class _User:
+    """Works on one site, in one folder, and checks that each action has covered every page."""
 
+    def __init__(self, bench, site):
+        self._bench, self._site, self._folder = bench, site, bench.new_folder()
+        self._seed = site.seeds[0]
 
-def _at_both_sizes(bench, caption, timings, targets=None):
-    """`timings(site)` yields each action's name and seconds. `targets` bound the small one's."""
-    small, large = bench.size((100, 100 * _GROWTH), (8, 80))
-    seconds = {}
-    for pages in small, large:
-        with generated(bench, _web(pages)) as site:
-            seconds[pages] = dict(timings(site))
-    columns = (f"{small:,} pages", f"{large:,} pages", "Growth", "ms per added page")
-    table = Table(caption, "Action", *columns)
-    for name, short in seconds[small].items():
-        long = seconds[large][name]
-        table.row(
-            name,
-            figure(short, " s", most=(targets or {}).get(name)),
-            figure(long, " s"),
-            figure(long / short, "×", most=large / small),
-            max(0, long - short) / (large - small) * 1000,
+    def actions(self):
+        """Yields the name and the run of each. A job is named after the command that made it."""
+        yield from self._crawls()
+        yield from self._readings()
+        for job, forms in _EXPORTS.items():
+            for form in forms:
+                run = self._run(*_OURS, "export", job, form, f"out.{form}", "--json")
+                self._expect(form, json.loads(self._output())["written"])
+                yield f"export {form}", run
+        # Without a feed, this is what a resume costs.
+        again = (*_OURS, self._seed, "-a", "extract=markdown", "-a", "documents=yes")
+        yield "a finished crawl again", self._run(*again, *_options("corpus"))
+        for form in _FEEDS:
+            run = self._run(*again, *_options("corpus"), "-O", f"out.{form}")
+            yield f"the same with -O out.{form}", run
+
+    def _crawls(self):
+        settings = json.dumps(_SETTINGS | {"JOBDIR": "library"})
+        run = self._run(sys.executable, "-c", _LIBRARY, self._seed, settings)
+        self._expect("the library", int(self._output()))
+        yield "the library, with a field", run
+        spider = ("runspider", CRAWLERS / "plain.py", "-a", f"seed={self._seed}", "-L", "WARNING")
+        addon = ("-s", 'ADDONS={"crawlproj.Addon": 0}', *_options("addon"))
+        yield (
+            "the add-on",
+            self._crawl(*SCRAPY, *spider, *addon, env={"SCRAPY_SETTINGS_MODULE": ""}),
         )
+        for name, command, *more in (
+            ("corpus", "corpus", "out.folder"),
+            ("mirror", "mirror", "out.folder"),
+            ("audit", "audit"),
+            ("watch, first run", "watch"),
+            ("watch, second run", "watch"),
+        ):
+            yield name, self._crawl(*_OURS, command, self._seed, *more, *_options(command))
+
+    def _readings(self):
+        old, new = sorted(path.parent for path in self._folder.glob("watch/**/pages.jsonl"))
+        for name, *words in (
+            ("status", "status", "corpus"),
+            ("page", "page", "corpus", self._seed),
+            ("page --body", "page", "mirror", self._seed, "--body"),
+            ("report --html", "report", "audit", "--html", "out.html"),
+            ("diff", "diff", new, old),
+        ):
+            yield name, self._run(*_OURS, *words)
+
+    def _run(self, *words, **options):
+        for path in self._folder.glob("out.*"):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        return self._bench.run(self._site, words, self._folder, **options)
+
+    def _crawl(self, *words, **options):
+        run = self._run(*words, **options)
+        self._expect(words[3], len(run.pages))
+        return run
+
+    def _output(self):
+        return (self._folder / "output.txt").read_text()
+
+    def _expect(self, name, pages):
+        if pages < self._site.size:
+            raise Failed(f"{name} has {pages:,} of {self._site.size:,} pages")
 
 
-def _crawl_times(bench, site, variants):
-    return ((name, run.wall) for name, run in bench.compare(site, variants).items())
+def _options(job):
+    settings = _SETTINGS | {"JOBDIR": job}
+    return [word for name, value in settings.items() for word in ("-s", f"{name}={value}")]
 
 
-def growth(bench):
-    """Crawls with text, Markdown, fields, WARC, since and a subclass, at two sizes."""
-
-    def timings(site):
-        earlier = bench.crawl(site, extract="text", folder=bench.new_folder()).folder / "job"
-        variants = {
-            "extract=none": {},
-            "extract=text": {"extract": "text"},
-            "extract=markdown": {"extract": "markdown"},
-            "fields": {"css.price": ".price", "xpath.heading": "//h1"},
-            "warc=yes": {"warc": "yes"},
-            "recrawl": {"extract": "text", "since": earlier},
-        }
-        return _crawl_times(bench, site, variants)
-
-    _at_both_sizes(bench, "Whole crawls", timings)
+def features(bench):
+    """Each feature through each interface, on 100 and on 100,000 pages. It ignores --repeat."""
+    sizes = bench.size((100, 100_000), (10, 100))
+    columns = [f"{size:,}: {unit}" for size in sizes for unit in ("s", "peak MB", "ms a page")]
+    table = Table("Whole commands, by the number of pages", "Action", *columns)
+    with ExitStack() as stack:
+        webs = (Web(pages=size, far_links=10) for size in sizes)
+        users = [_User(bench, stack.enter_context(generated(bench, web))) for web in webs]
+        for (name, small), (_, large) in zip(*(user.actions() for user in users), strict=True):
+            table.row(name, *_cells(small, sizes[0]), *_cells(large, sizes[1]))
 
 
-def growth_subclass(bench):
-    """A subclass with the stock LinkExtractor, at two sizes."""
-    variants = {"the plain spider": {}, "stock LinkExtractor": {"spider": "own_rules.py"}}
-    _at_both_sizes(bench, "Whole crawls", lambda site: _crawl_times(bench, site, variants))
-
-
-def growth_orders(bench):
-    """Each order, at two sizes."""
-    variants = {f"order={order}": {"order": order} for order in ORDERS}
-    _at_both_sizes(bench, "Whole crawls", lambda site: _crawl_times(bench, site, variants))
-
-
-def _command(bench, site, *words):
-    return bench.median(lambda: bench.run(site, [*SCRAPY, *words]))
-
-
-def commands(bench):
-    """Start-up, resume, each feed format, status, page, report and export, at two sizes."""
-
-    def timings(site):
-        folder = bench.new_folder()
-        job = folder / "job"
-
-        def crawl(*words, **named):
-            return bench.crawl(site, *words, folder=folder, extract="markdown", warc="yes", **named)
-
-        # Defaults as a new user has them, but for the delay.
-        first = bench.median(lambda: bench.crawl(site, extract=None, CLOSESPIDER_PAGECOUNT=1))
-        yield "start-up to first request", first.first_request
-        crawl(CLOSESPIDER_PAGECOUNT=site.size // 2)
-        yield "resume to first request", crawl().first_request
-        records = (job / "pages.jsonl").read_bytes().splitlines()
-        if len(records) != site.size:
-            raise Failed(f"the job has {len(records):,} records for {site.size:,} pages")
-        for feed in _FEEDS:
-            write = ("-O", f"out.{feed}")
-            yield f"-O out.{feed}, job finished", bench.median(lambda w=write: crawl(*w)).wall
-        last = json.loads(records[-1])["url"]
-        lines = {
-            "status": ("status", job),
-            "page": ("page", job, last),
-            "page --body": ("page", job, last, "--body"),
-            "report": ("report", job),
-            "report --html": ("report", job, "--html", "report.html"),
-            **{f"export {kind}": ("export", job, kind, "out") for kind in _EXPORTS},
-        }
-        for name, words in lines.items():
-            yield name, _command(bench, site, *words).wall
-
-    _at_both_sizes(bench, "On a job", timings, {"start-up to first request": 0.7})
-
-
-def large_report(bench):
-    """The HTML report of 100,000 pages."""
-    with generated(bench, _web(bench.size(100_000, 200))) as site:
-        crawl = bench.crawl(site, folder=bench.new_folder(), workers=2)
-        page = crawl.folder / "report.html"
-        run = _command(bench, site, "report", crawl.folder / "job", "--html", page)
-    table = Table("scrapy report --html", "Pages", "Wall", "Peak MB", "File MB")
-    wall = figure(run.wall, " s", most=10)
-    table.row(len(crawl.pages), wall, run.megabytes, page.stat().st_size / 1e6)
+def _cells(run, pages):
+    return run.wall, run.megabytes, run.wall / pages * 1000

@@ -1,4 +1,4 @@
-"""Exports of a large job folder, which is written without crawling."""
+"""A corpus of a large job with many copies, which is written without crawling."""
 
 import random
 from collections import Counter
@@ -50,14 +50,3 @@ def corpus(bench):
     table = Table("scrapy export corpus", "Pages", "Files", "Wall", "CPU s", "Peak")
     wall, peak = figure(run.wall, " s", most=60), figure(run.megabytes, " MB", most=500)
     table.row(size, reasons[None], wall, run.cpu, peak)
-
-
-def workbook(bench):
-    """100,000 records as Parquet and as a workbook."""
-    size, folder = bench.size(100_000, 200), bench.new_folder()
-    generate(folder / "job", size, _page)
-    table = Table("scrapy export", "Format", "Records", "Wall s", "CPU s", "Peak MB", "File MB")
-    for form in ("parquet", "xlsx"):
-        run = measure([*SCRAPY, "export", "job", form, f"out.{form}"], folder)
-        written = (folder / f"out.{form}").stat().st_size / 1e6
-        table.row(form, size, run.wall, run.cpu, run.megabytes, written)
