@@ -6,14 +6,16 @@ It cannot outlive this process either: it and Playwright's driver end when their
 import asyncio
 import logging
 import os
+import shlex
 import shutil
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from crawlproj.errors import InputError
+from crawlproj.extras import require_extra
 
 if TYPE_CHECKING:
     from playwright.async_api import Browser, Playwright
@@ -46,11 +48,10 @@ _SECONDS_TO_STOP = 5
 
 def check_installed() -> None:
     """Raise InputError unless pages can be rendered. Starts no browser."""
-    if find_spec("playwright") is None or not (_on_path() or _playwright_has_its_own()):
-        raise InputError(
-            'Rendering needs Playwright and Chromium: run `pip install ".[render]"` in the '
-            "checkout, and put a Chromium on PATH or run `playwright install chromium`"
-        )
+    require_extra("render")
+    if not (_on_path() or _playwright_has_its_own()):
+        command = shlex.join([sys.executable, "-m", "playwright", "install", "chromium"])
+        raise InputError(f"rendering needs Chromium. Put one on PATH, or run: {command}")
 
 
 def _on_path() -> str | None:

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from crawlproj.config.secrets import HIDDEN
 from crawlproj.config.seeds import parse_seed
 from crawlproj.errors import InputError
+from crawlproj.extras import require_extra
 from crawlproj.frontier.orders import ORDERS
 from crawlproj.frontier.scope import SCOPES
 from crawlproj.items import RESERVED_KEYS
@@ -170,6 +171,7 @@ def _selector(value: str) -> str:
 def _store(value: str) -> str:
     if not value.startswith(("postgresql://", "postgres://")):
         raise InputError("it must look like postgresql://user@host:port/database.")
+    require_extra("postgres")
     return value
 
 

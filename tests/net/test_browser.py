@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 import pytest
 import uvloop
 
-from crawlproj.browser import chromium, subrequests
+from crawlproj.browser import subrequests
 from crawlproj.browser.browser import Browser
 from crawlproj.browser.chromium import check_installed
 from crawlproj.browser.rendering import RenderOptions
@@ -335,12 +335,6 @@ def test_without_chromium_one_line_says_how_to_get_it(installed, monkeypatch, tm
 
     with pytest.raises(FetchError, match="did not start"):
         uvloop.run(attempt())
-
-
-def test_without_playwright_one_line_says_how_to_get_it(monkeypatch):
-    monkeypatch.setattr(chromium, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r'pip install "\.\[render\]"'):
-        check_installed()
 
 
 @pytest.mark.parametrize(("status", "method", "body"), [(303, "GET", b""), (307, "POST", b"a")])
