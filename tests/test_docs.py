@@ -1,116 +1,163 @@
-"""Runs the examples in the manual."""
+"""The manual's examples print what it shows, its links work, and its reference lacks nothing."""
 
-import csv
-import json
+import inspect
 import os
 import re
 import shlex
-import subprocess
 import sys
-import threading
-from functools import partial
-from http.server import ThreadingHTTPServer
+from argparse import ArgumentParser
+from fnmatch import fnmatch
 from pathlib import Path
 
 import pytest
+from scrapy.commands import BaseRunSpiderCommand
+from scrapy.settings import Settings
+from scrapy.utils.misc import walk_modules_iter
 
-from demo.__main__ import SITE, QuietHandler
-from tests.crawling import environment, read_lines
-from tests.needs import ROOT
-from tests.sites import Answer, page
+import crawlproj
+from crawlproj import settings
+from crawlproj.config import refusals
+from crawlproj.config import settings as config
+from crawlproj.config.arguments import ARGUMENT_FORMS, parse_arguments
+from crawlproj.errors import Error
+from crawlproj.exports.export import FORMATS
+from crawlproj.frontier.orders import ORDERS
+from crawlproj.frontier.scope import SCOPES
+from crawlproj.items import RECORD_KEYS
+from crawlproj.model import Skip
+from tests.crawling import environment
+from tests.manual import PAGES, blocks, is_shown, run_examples
+from tests.needs import program
 
-MANUAL = (ROOT / "docs" / "python.md").read_text()
-FILES = dict(re.findall(r"```python\n# (\S+)\n(.*?)```", MANUAL, re.DOTALL))
-COMMANDS = re.findall(r"```sh\n(.*?)\n```", MANUAL, re.DOTALL)
-
-PRICES = {"Jam": "4.10", "Oil": None, "Tea": "3.50"}
-OUTPUTS = {
-    "prices.py": ("prices.csv", "price", {"Jam": "4.10", "Oil": "", "Tea": "3.50"}),
-    "catalogue.py": ("catalogue.jsonl", "currency", dict.fromkeys(PRICES, "SEK")),
-    "stock.py": ("stock.jsonl", "left", {"Jam": 7, "Oil": None, "Tea": 0}),
-    "cents.py": ("cents.jsonl", "cents", {"Jam": 410, "Tea": 350}),
-    "run.py": ("shop/items.jsonl", "price", PRICES),
+TEXTS = {name: path.read_text() for name, path in sorted(PAGES.items())}
+COMMANDS = {
+    module.__name__.rpartition(".")[2]: module.Command
+    for module in walk_modules_iter("crawlproj.commands")
+    if hasattr(module, "Command")
 }
-"""For each example: the file that it writes, and one key's value for each product in it."""
+WIRING = """BOT_NAME SPIDER_MODULES NEWSPIDER_MODULE COMMANDS_MODULE ASYNCIO_EVENT_LOOP LOG_VERSIONS
+    TABLE_EXPORTERS FOR_OTHER_SPIDERS HTTP_HANDLER COMPONENTS FOR_OWN_CODE OPTIONAL_EXTENSIONS
+    REPLACED_MIDDLEWARES""".split()
+"""The names in settings.py that put the project together, and are not for users to set."""
 
 
-def stock(asked):
-    left = {"Jam": 7, "Tea": 0}.get(json.loads(asked.body)["product"])
-    return Answer(json.dumps({"left": left}), 404 if left is None else 200, {}, "application/json")
+def section(page, heading):
+    return re.search(rf"(?ms)^## {heading}\n(.*?)(?=^## |\Z)", TEXTS[page])[1]
 
 
-@pytest.fixture
-def shop(serve):
-    routes = {
-        "/": page("Shop", "/product/Jam", "/product/Oil") + "<p class=pages><a href=/2>2</a>",
-        "/2": page("More", "/product/Tea"),
-        "/api/stock": stock,
+def quoted(text):
+    return set(re.findall(r"`([^`]+)`", text))
+
+
+def listed(page, heading):
+    """The names in the first column of a section's tables."""
+    return quoted(" ".join(re.findall(r"(?m)^\| (`.*?) \|", section(page, heading))))
+
+
+def unmatched(names, patterns):
+    return {name for name in names if not any(fnmatch(name, pattern) for pattern in patterns)}
+
+
+def parser_of(command):
+    parser = ArgumentParser(exit_on_error=False, allow_abbrev=False)
+    command.settings = Settings()
+    command.add_options(parser)
+    return parser
+
+
+def options_of(command):
+    return set(re.findall(r"(?m)^  (?:-\w, )?(--[\w-]+)", parser_of(command).format_help()))
+
+
+@pytest.mark.parametrize("page", [page for page in TEXTS if blocks(TEXTS[page], "console")])
+def test_a_pages_examples_print_what_it_shows(page, tmp_path):
+    if "$ jq " in TEXTS[page]:
+        program("jq")
+    if page == "rendering.md":
+        program("chromium")
+    variables = environment(
+        PATH=f"{Path(sys.executable).parent}:{os.environ['PATH']}", LC_ALL="C.UTF-8"
+    )
+    del variables["SCRAPY_SETTINGS_MODULE"]
+    run_examples(TEXTS[page], tmp_path, variables)
+
+
+def test_output_is_compared_but_for_what_varies():
+    shown = "...\nFinished in 0.4s: 8 pages.\n"
+    assert is_shown("Crawling\nFinished in 1m02s: 8 pages.\n", shown)
+    assert not is_shown("Crawling\nFinished in 0.4s: 7 pages.\n", shown)
+    assert not is_shown("Crawling\nFinished in 0.4s: 8 pages.\nHint: more\n", shown)
+
+
+def test_no_example_escapes_being_run():
+    for page, text in TEXTS.items():
+        assert not re.search(r"(?m)^ {4}\$ ", text), f"{page} needs a console block"
+        for source in blocks(text, "python"):
+            name = source.split()[1]
+            assert name in "".join(blocks(text, "console")), f"{page} never runs {name}"
+
+
+def test_the_commands_that_cannot_be_run_have_real_options_and_arguments():
+    text = "".join(block for text in TEXTS.values() for block in blocks(text, "sh"))
+    lines = re.findall(r"(?m)^(?:crawlproj|scrapy) (.*)", text.replace("\\\n", ""))
+    assert lines
+    for words in map(shlex.split, lines):
+        name = words[0] if words[0] in COMMANDS else "crawl"
+        options, rest = parser_of(COMMANDS[name]()).parse_known_args(words)
+        assert not [word for word in rest if word.startswith("-")], words
+        given = dict(word.split("=", 1) for word in getattr(options, "spargs", ()))
+        parse_arguments(given | ({"since": "last"} if name == "watch" else {}))
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    broken, linked = [], set()
+    for page, text in TEXTS.items():
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+            target = (PAGES[page].parent / (file or page)).resolve()
+            headings = re.findall(r"(?m)^#+ (.*)", TEXTS.get(target.name, ""))
+            anchors = {re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings}
+            if not target.exists() or anchor not in {"", *anchors}:
+                broken.append(f"{page}: {file}#{anchor}")
+            if page == "README.md":
+                linked.add(target.name)
+    assert broken == []
+    assert TEXTS.keys() - linked == {"README.md"}
+
+
+@pytest.mark.parametrize(
+    ("page", "heading", "names"),
+    [
+        ("reference.md", "Arguments", ARGUMENT_FORMS),
+        ("reference.md", "The record", RECORD_KEYS),
+        ("reference.md", "Errors", Error),
+        ("reference.md", "Skip reasons", Skip),
+        ("links.md", "Choosing the pages", SCOPES),
+    ],
+)
+def test_a_table_lists_exactly_what_the_code_has(page, heading, names):
+    assert listed(page, heading) == set(names)
+
+
+def test_the_reference_has_each_command_with_its_options():
+    rows = re.findall(r"(?m)^\| `(\w+) .*\|(.*)\|$", section("reference.md", "Commands"))
+    scrapys = options_of(
+        type("Plain", (BaseRunSpiderCommand,), {"run": None, "short_desc": None})()
+    )
+    assert {name: quoted(options) for name, options in rows} == {
+        name: options_of(COMMANDS[name]()) - scrapys for name in COMMANDS
     }
-    for name, price in PRICES.items():
-        tag = f"<p class=price>{price}</p>" if price else ""
-        routes[f"/product/{name}"] = f"<div class=product><h1>{name}</h1>{tag}</div>"
-    return serve(routes)
 
 
-def test_every_example_is_run():
-    assert FILES.keys() == OUTPUTS.keys()
-    assert MANUAL.count("```python") == len(FILES) == len(COMMANDS)
+def test_the_reference_has_each_setting_that_we_set_or_read():
+    ours = {name for name in vars(settings) if name.isupper()}
+    read = set(re.findall(r'"([A-Z]+(?:_[A-Z]+)+)"', inspect.getsource(config)))
+    assert unmatched(ours | read, quoted(section("reference.md", "Settings"))) <= set(WIRING)
 
 
-@pytest.mark.parametrize("example", OUTPUTS)
-def test_an_example_gives_its_items(example, shop, crawl):
-    def local(text):
-        return text.replace("https://shop.example/", shop.url).replace('DELAY": 2', 'DELAY": 0')
-
-    for name, source in FILES.items():
-        (crawl.cwd / name).write_text(local(source))
-    (command,) = (command for command in COMMANDS if f" {example}" in command)
-    program, *words = shlex.split(local(command))
-    if program == "scrapy":
-        crawl.command(*words, "-s", "DOWNLOAD_DELAY=0")
-    else:
-        variables = environment()
-        del variables["SCRAPY_SETTINGS_MODULE"]
-        subprocess.run(
-            [sys.executable, *words], cwd=crawl.cwd, env=variables, check=True, timeout=120
-        )
-
-    file, key, expected = OUTPUTS[example]
-    if file.endswith(".csv"):
-        items = csv.DictReader((crawl.cwd / file).read_text("utf-8-sig").splitlines())
-    else:
-        items = read_lines(crawl.cwd / file)
-    assert sorted((item["name"], item[key]) for item in items) == list(expected.items())
-
-
-@pytest.mark.parametrize("example", ["titles.py", "skips.py"])
-def test_an_example_of_the_library_prints_what_the_manual_shows(example, shop, crawl):
-    manual = (ROOT / "docs" / "library.md").read_text().replace("https://shop.example/", shop.url)
-    source, shown = re.search(rf"(?s)# {example}\n(.*?)```\n\n.*?\n(.*?)\n\n", manual).groups()
-    source = re.sub(r'settings=\{("DOWNLOAD_DELAY": 2)?', 'settings={"DOWNLOAD_DELAY": 0, ', source)
-    command = [sys.executable, "-c", source]
-    printed = subprocess.check_output(command, cwd=crawl.cwd, env=environment(), text=True)
-    assert {line.strip() for line in shown.splitlines()} - {"..."} <= set(printed.splitlines())
-
-
-def test_the_tutorials_commands_print_what_it_shows(crawl):
-    handler = partial(QuietHandler, directory=SITE)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        text = (ROOT / "docs" / "tutorial.md").read_text().replace("8000", str(server.server_port))
-        (crawl.cwd / "sizes.py").write_text(re.search(r"(?s)```python\n(.*?)```", text)[1])
-        steps = re.findall(r"    \$ (.*)\n((?:    [^$].*\n)*)", text)
-        variables = environment(PATH=f"{Path(sys.executable).parent}:{os.environ['PATH']}")
-        for command, shown in steps:
-            printed = subprocess.check_output(
-                command,
-                shell=True,
-                cwd=crawl.cwd,
-                env=variables,
-                text=True,
-                stderr=subprocess.STDOUT,
-            )
-            for line in shown.splitlines():
-                assert re.sub(r"Finished in \S+", "", line.strip()) in printed
-        server.shutdown()
-    assert len(steps) == 6
+def test_the_manual_has_each_refused_setting_order_format_and_public_name():
+    refused = " ".join(refusals.REFUSED.values()).split()
+    assert unmatched(refused, quoted(section("addon.md", "What is refused"))) == set()
+    assert set(ORDERS) <= quoted(section("reference.md", "Arguments"))
+    assert set(FORMATS) <= listed("exports.md", "Exports")
+    words = re.findall(r"\w+", TEXTS["library.md"] + TEXTS["addon.md"])
+    assert set(crawlproj.__all__) - set(words) == {"__version__"}
