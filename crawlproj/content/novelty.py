@@ -18,12 +18,12 @@ from crawlproj.urls import path_of
 _FEW_LINES, _SENTENCE, _LARGEST_JUDGED = 10, 8, 1_000_000
 # What is hidden (group 1), or the start of a line. PCRE2 is faster at this than `re`.
 _BREAKS = pcre2.compile(
-    r"<(?:(!--.*?(?:-->|\z)|(script|style|select)\b.*?(?:</\2|\z))|(?=/?(?:p|div|li|tr|h[1-6]|br"
-    r"|d[dtl]|[ou]l|table|title|pre|nav|main|section|article|header|footer|aside|body|form|label"
-    r"|caption|blockquote|figure|img|source|video|audio)\b|a\s))",
-    pcre2.DOTALL | pcre2.ASCII,
+    rb"<(?:(!--.*?(?:-->|\z)|(script|style|select)\b.*?(?:</\2|\z))|(?=/?(?:p|div|li|tr|h[1-6]|br"
+    rb"|d[dtl]|[ou]l|table|title|pre|nav|main|section|article|header|footer|aside|body|form|label"
+    rb"|caption|blockquote|figure|img|source|video|audio)\b|a\s))",
+    pcre2.DOTALL,
 )
-_TAG_NAME = re.compile(r"/?\w*")
+_TAG_NAME = re.compile(rb"/?\w*")
 _MARKUP = re.compile(r"^[^<>]*>|<[^<>]*>|&#?\w{1,8};")
 _TOKEN = re.compile(r"\d+|[^\W\d_]+")
 _YEAR = r"(?:1[89]|2[01])\d\d(?![.,]?\d)"
@@ -47,18 +47,20 @@ class Lines:
     """A page's markup, cut into lines. `noise` counts the places that change by themselves."""
 
     def __init__(self, html: str, noise: dict[str, int]) -> None:
-        self.markup = _BREAKS.sub("${1:+ :\0}", html[:_LARGEST_JUDGED].lower()).split("\0")
+        # Bytes are put in lower case ten times as fast as text with one accent in it.
+        source = html[:_LARGEST_JUDGED].encode(errors="replace").lower()
+        self.markup: list[bytes] = _BREAKS.sub(b"${1:+ :\0}", source).split(b"\0")
         self.noise = noise
 
     def read(self, number: int) -> tuple[str, list[str], list[str]]:
         """A line's place, words and figures. The place is its tag and the one before."""
-        line = self.markup[number]
+        line = self.markup[number].decode().lower()
         if not line.startswith(("img", "source", "video", "audio")):
             line = _DATE_OR_ID.sub(" ", " ".join(_MARKUP.sub(" ", line).split())[:2000])
         tokens = _TOKEN.findall(line[:2000])
         tags = (_TAG_NAME.findall(self.markup[n][:12])[0] for n in (number - 1, number))
         words = [token for token in tokens if not token.isdigit()]
-        return " ".join(tags), words, [token for token in tokens if token.isdigit()]
+        return b" ".join(tags).decode(), words, [token for token in tokens if token.isdigit()]
 
     def all_figures(self) -> list[str]:
         """Less those just after a link, such as prices, which change with the choice of links."""
@@ -83,17 +85,20 @@ class Novelty:
     """Remembers what the hosts have shown lately, in bounded memory."""
 
     def __init__(self, capacity: int = 100_000) -> None:
-        self._capacity, self._recent, self._older = capacity, set[int](), set[int]()
+        self._capacity, self._size = capacity, 0
+        self._recent: dict[str, set[int]] = {}
+        self._older: dict[str, set[int]] = {}
 
-    def unseen(self, kind: str, texts: Iterable[str]) -> set[str]:
-        """From now on they count as seen."""
-        if len(self._recent) > self._capacity:
-            self._older, self._recent = self._recent, set()
-        salt, recent, older = hash(kind), self._recent, self._older
-        keys = {hash(text) ^ salt: text for text in texts}
-        unseen = {text for key, text in keys.items() if key not in recent and key not in older}
-        recent.update(keys)
-        return unseen
+    def unseen(self, kind: str, texts: Iterable[str | bytes]) -> set[int]:
+        """Their hashes. From now on they count as seen."""
+        if self._size > self._capacity:
+            self._older, self._recent, self._size = self._recent, {}, 0
+        recent = self._recent.setdefault(kind, set())
+        added = set(map(hash, texts)) - recent
+        # A new set takes the memory of a few members.
+        self._size += len(added) + (0 if recent else 4)
+        recent |= added
+        return added - self._older[kind] if kind in self._older else added
 
     def news(
         self, host: str, lines: Lines, echoes: set[str], *, is_filtered: bool = False
@@ -106,7 +111,7 @@ class Novelty:
 
         unseen, noise = self.unseen(f"{host} markup", lines.markup), Counter(lines.noise)
         parts, new_words = list[Part](), 0
-        for number in (n for n, line in enumerate(lines.markup) if line in unseen):
+        for number in (n for n, line in enumerate(lines.markup) if hash(line) in unseen):
             place, words, figures = lines.read(number)
             noise[place] -= (has_words := is_new(words))
             if has_words and noise[place] < 0:

@@ -69,4 +69,4 @@ def test_memory_is_bounded_and_keeps_what_is_seen_again():
     novelty = Novelty(capacity=10)
     for number in range(100):
         novelty.unseen("a.org", ["menu", str(number)])
-    assert novelty.unseen("a.org", ["menu", "0", "99"]) == {"0"}
+    assert novelty.unseen("a.org", ["menu", "0", "99"]) == {hash("0")}
