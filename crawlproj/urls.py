@@ -24,6 +24,7 @@ _NOISE_PARAMETER = re.compile(
 _FILE_ENDING = re.compile(r"(?:(?<=/)index)?\.html?$")
 _NON_ASCII = re.compile(r"[^\x00-\x7f]")
 _LONGEST_REMEMBERED = 500
+_CLIMB = re.compile(r"(?:\.\./)++(?=.)")
 _DEPENDS_ON_PAGE = re.compile(r"[\x00- ?#]|$|h[tps\t\n\r]*:(?!//)", re.IGNORECASE)
 
 
@@ -73,22 +74,35 @@ def _with_encoded_query(reference: str, codec: str) -> str:
 class _FolderLinks(dict[str, str | None]):
     """What references resolve to from any page of one folder."""
 
+    __slots__ = ("base", "codec", "site")
     base: URL
     codec: str
+    site: dict[str, str | None]
+    """The same for the references that all folders of its origin share."""
 
     def __missing__(self, reference: str) -> str | None:
-        url = resolve(reference, self.base, self.codec)
-        if len(reference) < _LONGEST_REMEMBERED and not _DEPENDS_ON_PAGE.match(reference):
-            self[reference] = url
+        if len(reference) > _LONGEST_REMEMBERED:
+            return resolve(reference, self.base, self.codec)
+        full = reference
+        if reference.startswith("../") and (climb := _CLIMB.match(reference)):
+            full = f"{self[climb[0]]}{reference[climb.end() :]}"
+        if not full.startswith(("/", "http://", "https://")):
+            url = resolve(full, self.base, self.codec)
+            if _DEPENDS_ON_PAGE.match(full):
+                return url
+        elif (url := self.site.get(full)) is None:
+            url = self.site[full] = resolve(full, self.base, self.codec)
+        self[reference] = url
         return url
 
 
 class LinkResolver:
     """Resolves a page's links at once, remembering those that its neighbours share."""
 
-    def __init__(self, capacity: int = 40_000) -> None:
+    def __init__(self, capacity: int = 80_000) -> None:
         self._capacity = capacity
         self._folders: dict[tuple[str, str], _FolderLinks] = {}
+        self._sites: dict[tuple[str, str], dict[str, str | None]] = {}
         self._size = 0
 
     def resolve_all(self, references: list[str], base: str, codec: str = "utf-8") -> list[str]:
@@ -100,18 +114,20 @@ class LinkResolver:
     def resolve_each(self, references: list[str], base: str, codec: str) -> list[str | None]:
         if self._size > self._capacity:
             self._folders.clear()
+            self._sites.clear()
             self._size = 0
         folder = (base.partition("?")[0].rpartition("/")[0], codec)
         known = self._folders.get(folder)
         if known is None:
             known = self._folders[folder] = _FolderLinks()
+            known.site = self._sites.setdefault((origin_of(base), codec), {})
             self._size += 4
         known.base, known.codec = URL(base), codec
         known["#"] = base
-        before = len(known)
+        before = len(known) + len(known.site)
         urls = list(map(known.__getitem__, references))
         del known.base  # upa_url complains at exit of each URL that is still alive.
-        self._size += len(known) - before
+        self._size += len(known) + len(known.site) - before
         return urls
 
 

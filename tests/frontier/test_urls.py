@@ -96,8 +96,11 @@ def test_a_resolved_url_resolves_to_itself(reference):
 @given(st.lists(references, max_size=12), st.sampled_from([0, 1000]))
 def test_remembered_links_equal_those_resolved_afresh(links, capacity):
     resolver = LinkResolver(capacity)
-    paths = ("/d/one", "/d/two?x=/a/b", "/d/", "/d/?y", "/d", "/", "/d//")
-    bases = [f"{scheme}://a.org{path}" for scheme in ("http", "https") for path in paths]
+    paths = ("/d/one", "/d/two?x=/a/b", "/d/", "/d/?y", "/d", "/", "/d//", "/d/e/f")
+    links = [start + link for link in links for start in ("", "/", "../", "../../")]
+    bases = [
+        site + path for site in ("http://a.org", "https://a.org", "http://b.org") for path in paths
+    ]
     for base in bases:
         for codec in ("utf-8", "cp1252"):
             plain = dict.fromkeys(filter(None, (resolve(link, base, codec) for link in links)))
