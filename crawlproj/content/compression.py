@@ -29,7 +29,7 @@ _PLAIN_START = re.compile(
     rb"|%PDF-|\x89PNG|GIF8|\xff\xd8\xff|RIFF|PK\x03\x04|wOF[F2]",
     re.IGNORECASE,
 )
-# Input is fed in pieces because each member's end copies whatever was fed beyond it.
+# Later members are fed in pieces because each member's end copies whatever was fed beyond it.
 _FEED_SIZE = 16 * 1024
 
 
@@ -128,7 +128,7 @@ def _inflate(
     view = memoryview(body)
     parts = []
     while not inflater.eof:
-        piece = view[position : position + _FEED_SIZE]
+        piece = view[position : position + _FEED_SIZE] if position else view
         if not piece:
             raise _truncated()
         position += len(piece)

@@ -53,18 +53,21 @@ _OTHER_TOKEN = rf"""
   | [!?/] [^>]*+ >?
   |
 """
+# Most of any page is these, so they are tried first. No caller has a use for them.
+_CLASS = r'''\x20class="[^"]*+"'''
+_COMMONEST_TAG = rf"/(?!svg|template)[a-z][a-z0-9]*+> | (?:div|span|li|p|td) (?:{_CLASS})?+ >"
 _FLAGS = pcre2.VERBOSE | pcre2.IGNORECASE | pcre2.DOTALL
 
 
 def _other_than(attribute: str) -> str:
-    return rf"(?:{_GAP} (?!{attribute}) {_ATTRIBUTE})*+ {_GAP}"
+    return rf"(?: {_CLASS} | (?!>) {_GAP} (?!{attribute}) {_ATTRIBUTE})*+ {_GAP}"
 
 
 def _run_without(names: str, attribute: str) -> str:
     """Text and tags of no interest. It is short, as PCRE2 gives up after ten million steps."""
     names = "|".join((names, *_RAW, "script|style|title|iframe|plaintext"))
-    tag = rf"<(?!(?:{names}){_NAME_ENDS}) /?[a-z][^{_SPACE}/>]*+ {_other_than(attribute)} >"
-    return rf"(?: [^<]*+ {tag} ){{0,32}}+ [^<]*+"
+    tag = rf"(?!(?:{names}){_NAME_ENDS}) /?[a-z][^{_SPACE}/>]*+ {_other_than(attribute)} >"
+    return rf"[^<]*+ (?: <(?:{_COMMONEST_TAG} | {tag}) [^<]*+ ){{0,32}}+"
 
 
 def _tag_with(attribute: str, name: str = rf"[a-z][^{_SPACE}/>]*+") -> str:

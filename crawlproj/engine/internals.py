@@ -69,7 +69,7 @@ def header_lists(response: Response) -> dict[bytes, list[bytes]]:
     """The values of each header, by its name in title case."""
     headers = response.headers
     if type(headers) is ReceivedHeaders:
-        return dict(dict.items(headers))
+        return dict.copy(headers)
     return {name.title(): values for name, values in dict.items(headers)}
 
 

@@ -54,6 +54,10 @@ class _Handshake(ssl.SSLObject):
             error.chain = self.get_unverified_chain()  # type: ignore[attr-defined]
             raise
 
+    def getpeercert(self, binary_form: bool = False) -> Any:
+        """The event loop would have each certificate decoded, though few are ever read."""
+        return super().getpeercert(True) if binary_form else None
+
 
 class _Context(ssl.SSLContext):
     """Offers each host its last session, which the event loop has no argument for."""
@@ -107,7 +111,7 @@ class Tls:
             raise HandshakeFailed(Error.CONNECT, "the connection closed during the TLS handshake")
         connection.connection_made(transport)
         connection.address, connection.tls = plain.address, transport.get_extra_info("ssl_object")
-        if we_check_name and not _covers(transport.get_extra_info("peercert"), name):
+        if we_check_name and not _covers(connection.tls, name):
             connection.abort()
             raise FetchError(Error.TLS, f"bad certificate: it is not valid for '{name}'")
         return connection
@@ -149,7 +153,8 @@ class Tls:
         return self._contexts[key]
 
 
-def _covers(certificate: dict[str, Any], host: str) -> bool:
+def _covers(tls: Any, host: str) -> bool:
+    certificate: Any = ssl.SSLObject.getpeercert(tls)
     names = {name.lower() for kind, name in certificate.get("subjectAltName", ()) if kind == "DNS"}
     parent = host.partition(".")[2]
     return host in names or ("." in parent and f"*.{parent}" in names)
