@@ -1,10 +1,11 @@
 """How much of a site's PageRank each order holds after a share of its pages.
 
     python -m benchmarks.orders [--share 0.3] [--plot docs/orders.png]
+    python -m benchmarks.orders --site FOLDER FIRST_PAGE [--site ...]
 
 The link graphs of three manuals come from real crawls. Each graph is then replayed through the
 real frontier and store with one connection. Last, the JDK's manual is really crawled in each
-order with eight connections, three times.
+order with eight connections, three times. With --site, only the given sites are replayed.
 """
 
 import argparse
@@ -25,7 +26,11 @@ from tests.crawling import Crawler
 from tests.needs import DEBIAN_DOCS, PUBLIC_DATA, ROOT
 from tests.nginx import nginx
 
-MANUALS = {"JDK": "openjdk-17-doc", "PostgreSQL": "postgresql-doc-15", "Python": "python3.11-doc"}
+MANUALS = {
+    "JDK": DEBIAN_DOCS["openjdk-17-doc"],
+    "PostgreSQL": DEBIAN_DOCS["postgresql-doc-15"],
+    "Python": DEBIAN_DOCS["python3.11-doc"],
+}
 MARK = 0.1
 """The share of the pages at which the table is read."""
 CONTROLS = {"all-knowing": "black", "random": "grey"}
@@ -57,11 +62,11 @@ def web_from(seed, links):
     return Web([seed], {url: list(graph[url]) for url in graph if url in reached})
 
 
-def crawled(package, name, folder, **options):
+def crawled(site, name, folder, start="index.html", **options):
     """The records of a real crawl, with `name` for the server's address."""
-    with nginx(DEBIAN_DOCS[package], log=False) as server, closing(Crawler(folder)) as crawl:
+    with nginx(site, log=False) as server, closing(Crawler(folder)) as crawl:
         job = tempfile.mkdtemp(dir=folder)
-        result = crawl(f"{server.url}index.html", extract="none", JOBDIR=job, **options)
+        result = crawl(server.url + start, extract="none", JOBDIR=job, **options)
 
     def renamed(url):
         return url.replace(server.origin, f"http://{name.lower()}.test")
@@ -69,8 +74,8 @@ def crawled(package, name, folder, **options):
     return {renamed(r["url"]): [*map(renamed, r["links"] or ())] for r in result.records}
 
 
-def manual(name, folder):
-    links = crawled(MANUALS[name], name, folder)
+def manual(site, name, folder, start="index.html"):
+    links = crawled(site, name, folder, start)
     return web_from(next(iter(links)), links)
 
 
@@ -154,6 +159,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--share", type=float, default=0.3, help="of the pages, to replay")
     parser.add_argument("--plot", type=Path, default=ROOT / "docs" / "orders.png")
+    parser.add_argument("--site", nargs=2, action="append", metavar=("FOLDER", "FIRST_PAGE"))
     given = parser.parse_args()
     if not MARK <= given.share <= 1:
         parser.error(f"--share must be between {MARK} and 1")
@@ -171,11 +177,20 @@ def main():
     print("|---" * (3 + len(columns)) + "|")
     with tempfile.TemporaryDirectory() as name:
         folder, results = Path(name), {}
-        webs = {name: manual(name, folder) for name in MANUALS} | {"hollins.edu": hollins()}
-        webs["All four"] = together(list(webs.values()))
+        if given.site:
+            webs = {
+                f"{site}/{start}": manual(Path(site).resolve(), "site", folder, start)
+                for site, start in given.site
+            }
+        else:
+            webs = {name: manual(site, name, folder) for name, site in MANUALS.items()}
+            webs["hollins.edu"] = hollins()
+            webs["All four"] = together(list(webs.values()))
         for title, web in webs.items():
             results[title] = curves(web, given.share, folder)
             show(title, web, {name: held[mark(web) - 1] for name, held in results[title].items()})
+        if given.site:
+            return
         real = really_held(webs["JDK"], folder)
     show("JDK, real crawl", webs["JDK"], real)
     best, ceiling = max(real, key=real.get), results["JDK"]["all-knowing"][mark(webs["JDK"]) - 1]

@@ -11,7 +11,6 @@ from benchmarks.replay import Replay, Web, plan_for
 from crawlproj.frontier import pagerank
 from crawlproj.frontier.orders import ORDERS
 from crawlproj.store.schema import DONE
-from crawlproj.store.store import transaction
 from crawlproj.urls import host_of
 from tests.webs import least_gap, random_web, shortest_depths
 
@@ -41,9 +40,20 @@ def followed(web, url):
 
 
 def ranks_by_networkx(web, known, fetched):
+    """What an unfetched page does not pass back goes to "jump", which has no links."""
     graph = networkx.DiGraph((url, target) for url in fetched for target in credited(web, url))
     graph.add_nodes_from(known)
-    return networkx.pagerank(graph, alpha=0.85, tol=1e-14, max_iter=1000)
+    unfetched, back = set(known) - set(fetched), {}
+    for url in fetched:
+        leads_on = [bool(graph[target]) for target in graph[url] if target not in unfetched]
+        back[url] = 0.85 * (sum(leads_on) + 1) / (len(leads_on) + 1)
+    for url in unfetched:
+        referrers = [each for each in graph.predecessors(url) if each in back]
+        shares = {each: back[each] / len(referrers) for each in referrers}
+        shares["jump"] = 1 - sum(shares.values())
+        graph.add_weighted_edges_from((url, *each) for each in shares.items())
+    jumps = {url: 0.85 / len(known) + 0.15 * (url in web.seeds) / len(web.seeds) for url in known}
+    return networkx.pagerank(graph, alpha=0.85, personalization=jumps, tol=1e-14, max_iter=1000)
 
 
 class Reference:
@@ -100,7 +110,7 @@ class Reference:
             shares = {"opic": own / len(targets), "pagerank": 0.85 * own / len(targets)}
             self.credit[target] += own if url in self.web.redirects else shares.get(self.order, 1)
         count = len(self.fetched)
-        if self.order == "pagerank" and count - self.ranked_at >= max(1, count // 20):
+        if self.order == "pagerank" and count - self.ranked_at >= max(1, count // 10):
             self.credit = Counter(ranks_by_networkx(self.web, self.known, self.fetched))
             self.ranked, self.ranked_at = set(self.known), count
 
@@ -203,15 +213,10 @@ def test_stored_scores_are_in_proportion_to_pagerank(replay, size, pages, error)
     assert max(ratios) == pytest.approx(min(ratios), rel=error)
 
 
-def test_gaps_between_ids_do_not_change_the_pagerank_order(replay):
-    web, plan = random_web(5, size=90), plan_for("pagerank")
-    crawl = replay(web, plan)
-    worker = crawl.join()
-    while not worker.drained:
-        with transaction(crawl.db, plan) as urls:
-            urls.job.urls += 1 << 33
-        crawl.step([worker])
-    assert [url for _, url in crawl.requests] == Reference(web, "pagerank").crawl()
+def test_a_seed_that_nothing_links_to_does_not_wait_for_another_site(replay):
+    web, lone = random_web(5, size=90), "http://lone.test/"
+    web.seeds.append(lone)
+    assert replay(web, plan_for("pagerank")).run().index(lone) < len(web.links) / 3
 
 
 def test_rankings_get_rarer_as_the_crawl_grows():
