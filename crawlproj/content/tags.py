@@ -86,16 +86,19 @@ _SOMETIMES_KEPT = "a|link|meta"
 _KEPT = "area|frame|base|html"
 _KEPT_IF_OPEN = "/?template|/?svg"
 
-# A run of other tags, and then one token: an href (group 1), a tag to keep (group 2) or the rest.
+# The standard has NUL and CR replaced in a page, which frees them to mark each href and each tag.
+_MARK_HREF, _MARK_TAG = "(*MARK:\0)", "(*MARK:\r)"
+
+# A run of other tags, and then one token: an href or a tag to keep (group 1), or the rest.
 _SKIM = pcre2.compile(
-    rf"""{_run_without(f"{_SOMETIMES_KEPT}|{_KEPT}|{_KEPT_IF_OPEN}|option", _JUMPING)} (?:<(?:
+    rf"""{_run_without(f"{_SOMETIMES_KEPT}|{_KEPT}|{_KEPT_IF_OPEN}|option", _JUMPING)} (?:<(?|
         a{_NAME_ENDS} {_other_than(f"href[{_SPACE}/>=]|{_TELLING}")} href
             (?!{_EQUALS} ["']? javascript:)
             (?| {_EQUALS} "{_reference('"')}"
               | {_EQUALS} '{_reference("'")}'
               | {_EQUALS} (?!["']) {_reference(_SPACE + ">")}
               | (?!{_EQUALS}) ()
-            ) {_other_than(_TELLING)} >
+            ) {_other_than(_TELLING)} > {_MARK_HREF}
       | (   {_raw_text("title")} | {_raw_text("iframe")}
           | (?:{_KEPT}|iframe){_NAME_ENDS} {_REST} >
           | {_tag_with(f"href{_BEFORE_WORD}javascript:", "a")}
@@ -103,15 +106,14 @@ _SKIM = pcre2.compile(
           | {_tag_with(_TELLING, _SOMETIMES_KEPT)}
           | {_tag_with(f"value{_BEFORE_WORD}[/.?]", "option")}
           | (?!script|style|plaintext|{"|".join(_RAW)}) {_tag_with(_JUMPING)}
-        )
+        ) {_MARK_TAG}
       | script{_NAME_ENDS} {_OPEN} {_SCRIPT}
       | {_raw_text("style")}
       | {_OTHER_TOKEN}
     ))?+""".encode(),
     _FLAGS,
 )
-# The standard has NUL and CR replaced in a page, which frees them to mark each href and each tag.
-_OUTPUT = b"${1:+\0$1}${2:+\r$2}"
+_OUTPUT = b"$*MARK$1"
 
 HREF = "="
 """What an href starts with in place of a tag's "<"."""
@@ -145,7 +147,7 @@ def _splitter() -> pcre2.Pattern:
 
 
 _SPLIT_OUTPUT = b"$1${2:+$2\0=$3\0$4}${5:+\0$5\0}${6:+$6}"
-_TAG_NAME = re.compile(rf"<?(/?[^{_SPACE}/>]*)")
+_TAG_PARTS = re.compile(rf"<?(/?[^{_SPACE}/>]*+)((?:{_GAP}{_ATTRIBUTE})*+)[^>]*+>?")
 _NEXT_ATTRIBUTE = re.compile(rf"{_GAP}({_NAME})(?:{_EQUALS}({_VALUE}))?")
 _ENTITY = re.compile(r"&(?:#[0-9]{1,32};?|#[xX][0-9A-Fa-f]{1,32};?|([0-9A-Za-z]+[;=]?))")
 _LONGEST_REMEMBERED = 300
@@ -190,14 +192,13 @@ def _substituted(pattern: pcre2.Pattern, output: bytes, html: bytes) -> str:
 
 
 def parse_tag(source: str) -> Tag:
-    name, found = _name_and_attributes(source)
+    parts = _TAG_PARTS.match(source)
+    assert parts
     attributes: dict[str, str] = {}
-    for attribute in found:
-        value = attribute[2] or ""
+    for name, value in _NEXT_ATTRIBUTE.findall(parts[2]):
         value = value[1:-1] if value.startswith(('"', "'")) else value
-        attributes.setdefault(attribute[1].lower(), unescaped(value))
-    text = source[(found or [name])[-1].end() :].partition(">")[2]
-    tag = name[1].lower()
+        attributes.setdefault(name.lower(), unescaped(value))
+    tag, text = parts[1].lower(), source[parts.end() :]
     if tag == "title" and "&" in text:
         text = _ENTITY.sub(lambda entity: unescape(entity[0]), text)
     return Tag(tag, attributes, text)
@@ -205,24 +206,15 @@ def parse_tag(source: str) -> Tag:
 
 def with_attributes(source: str, values: Mapping[str, str | None]) -> str:
     """The tag with new values for some of its attributes, and without those given as None."""
-    pieces, position = [], 0
-    for attribute in _name_and_attributes(source)[1]:
+    pieces, position, parts = [], 0, _TAG_PARTS.match(source)
+    assert parts
+    for attribute in _NEXT_ATTRIBUTE.finditer(source, *parts.span(2)):
         if (name := attribute[1].lower()) in values:
             value = values[name]
             pieces.append(source[position : attribute.start(1)])
             pieces.append("" if value is None else f'{attribute[1]}="{escape(value)}"')
             position = attribute.end()
     return "".join([*pieces, source[position:]])
-
-
-def _name_and_attributes(source: str) -> tuple[re.Match[str], list[re.Match[str]]]:
-    name = _TAG_NAME.match(source)
-    assert name
-    attributes, position = [], name.end()
-    while found := _NEXT_ATTRIBUTE.match(source, position):
-        attributes.append(found)
-        position = found.end()
-    return name, attributes
 
 
 # A site's pages share most of their head.
