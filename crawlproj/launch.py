@@ -14,8 +14,11 @@ from scrapy import Spider, signals
 from scrapy.crawler import Crawler, CrawlerProcessBase
 
 from crawlproj.config.secrets import Secrets, query_secrets
+from crawlproj.engine.internals import stop_tracking_objects
 from crawlproj.engine.lifecycle import Lifecycle
+from crawlproj.engine.profile import has_own_code
 from crawlproj.errors import exit_code_for
+from crawlproj.settings import OPTIONAL_EXTENSIONS
 from crawlproj.spiders.site import SiteSpider
 from crawlproj.worker.control import EXPECTED_ERRORS, Control
 from crawlproj.worker.invocation import REPLY, Invocation
@@ -49,6 +52,8 @@ def launch(
         lifecycle = crawler.get_extension(Lifecycle)
         assert lifecycle
         started.append(lifecycle.control)
+        if not (has_own_code(crawler) or any(map(crawler.settings.getbool, OPTIONAL_EXTENSIONS))):
+            stop_tracking_objects()
         # Scrapy makes async generators for each page. The loop would list each, to close at exit.
         sys.set_asyncgen_hooks(firstiter=None)
 

@@ -58,8 +58,8 @@ COMPONENTS = {
         "crawlproj.middlewares.credentials.CredentialsMiddleware": 250,
         "scrapy.downloadermiddlewares.httpauth.HttpAuthMiddleware": 300,
         "scrapy.downloadermiddlewares.downloadtimeout.DownloadTimeoutMiddleware": 350,
-        "scrapy.downloadermiddlewares.defaultheaders.DefaultHeadersMiddleware": 400,
-        "scrapy.downloadermiddlewares.useragent.UserAgentMiddleware": 500,
+        "crawlproj.middlewares.headers.DefaultHeadersMiddleware": 400,
+        "crawlproj.middlewares.headers.UserAgentMiddleware": 500,
         "crawlproj.middlewares.render.RenderMiddleware": 510,
         "crawlproj.middlewares.retry.RetryMiddleware": 550,
         "crawlproj.middlewares.outside.OutsideMiddleware": 552,
@@ -111,6 +111,8 @@ REPLACED_MIDDLEWARES = {
     f"scrapy.downloadermiddlewares.{scrapys}": ours and f"crawlproj.middlewares.{ours}"
     for scrapys, ours in {
         "cookies.CookiesMiddleware": "cookies.CookiesMiddleware",
+        "defaultheaders.DefaultHeadersMiddleware": "headers.DefaultHeadersMiddleware",
+        "useragent.UserAgentMiddleware": "headers.UserAgentMiddleware",
         "httpcompression.HttpCompressionMiddleware": "decoding.DecodingMiddleware",
         "redirect.MetaRefreshMiddleware": "redirect.MetaRefreshMiddleware",
         "redirect.RedirectMiddleware": "redirect.RedirectMiddleware",

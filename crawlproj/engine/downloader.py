@@ -20,7 +20,7 @@ from scrapy.utils.misc import build_from_crawler
 from twisted.internet.defer import Deferred
 
 from crawlproj.config.refusals import own_handlers
-from crawlproj.engine.internals import DownloaderMiddlewares, header_values
+from crawlproj.engine.internals import DownloaderMiddlewares, header_values, is_heard
 from crawlproj.engine.meta import DOWNLOAD, ON_SEND, OWN, PAGE, REQUEUE, download_of
 from crawlproj.engine.parts import parts_of
 from crawlproj.engine.stats import DownloadStats
@@ -31,6 +31,12 @@ from crawlproj.urls import host_of, name_of, resolve
 from crawlproj.worker.download import Download
 from crawlproj.worker.network import Postponed, SlotTaken
 from crawlproj.worker.session import LeaseSession
+
+_SIGNALS = (
+    signals.request_reached_downloader,
+    signals.response_downloaded,
+    signals.request_left_downloader,
+)
 
 
 class Downloader:
@@ -151,7 +157,8 @@ class Downloader:
         is_own = scheme in self._own_handlers and "download_handler" not in meta
         if download:
             download.fetched_at, download.sent_at = time.time(), started
-        self._announce(signals.request_reached_downloader, request=request)
+        if is_watched := is_heard(*_SIGNALS):
+            self._announce(signals.request_reached_downloader, request=request)
         try:
             if is_own:
                 # Naming the handler spares Scrapy a parse of the URL.
@@ -167,7 +174,8 @@ class Downloader:
             session.answered(permit, url, response.status, started)
             if response.status in (429, 503):
                 _pause(session, permit, url, response)
-            self._announce(signals.response_downloaded, response=response, request=request)
+            if is_watched:
+                self._announce(signals.response_downloaded, response=response, request=request)
             return response
         except Exception as error:
             if self._stats:
@@ -182,7 +190,8 @@ class Downloader:
             elapsed = meta["download_latency"] = time.monotonic() - started
             if download:
                 download.elapsed = elapsed
-            self._announce(signals.request_left_downloader, request=request)
+            if is_watched:
+                self._announce(signals.request_left_downloader, request=request)
 
 
 def downloader_of(crawler: Crawler) -> Downloader:

@@ -71,7 +71,7 @@ class HttpHandler(BaseDownloadHandler):
             proxy = _with_login(proxy, request.headers.get(b"Proxy-Authorization"))
         if proxy or b"Proxy-Authorization" in dict.keys(request.headers):
             headers = [pair for pair in headers if pair[0].lower() != "proxy-authorization"]
-        is_watched = is_heard(signals.headers_received) or is_heard(signals.bytes_received)
+        is_watched = is_heard(signals.headers_received, signals.bytes_received)
         watcher = _Watcher(self.crawler, request) if is_watched else None
         try:
             reply = await self._client.fetch(

@@ -1,8 +1,9 @@
 """All that leans on what Scrapy does not document. tests/engine/test_internals.py checks each."""
 
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import contextmanager
-from functools import lru_cache
+from collections.abc import AsyncIterator, Callable, Coroutine
+from functools import cached_property, lru_cache, partial
+from itertools import chain
+from types import CoroutineType, MethodType
 from typing import Any, Self
 
 from pydispatch import dispatcher
@@ -10,12 +11,17 @@ from scrapy import Request, Spider, signals
 from scrapy.core.downloader.middleware import DownloaderMiddlewareManager
 from scrapy.core.engine import EngineState
 from scrapy.crawler import Crawler
+from scrapy.exceptions import _InvalidOutput
 from scrapy.http import Headers, Response
 from scrapy.http import request as request_module
 from scrapy.http.request import _active_crawler
 from scrapy.linkextractors import lxmlhtml
 from scrapy.signalmanager import SignalManager
 from scrapy.spiders import CrawlSpider
+from scrapy.statscollectors import StatsCollector
+from scrapy.utils.defer import ensure_awaitable
+from scrapy.utils.python import global_object_name
+from scrapy.utils.trackref import object_ref
 from twisted.python.failure import Failure
 from w3lib.url import safe_url_string
 
@@ -38,18 +44,95 @@ class Signals(SignalManager):
         return await super().send_catch_log_async(signal, **kwargs) if is_heard(signal) else []
 
 
-def is_heard(signal: object) -> bool:
+def is_heard(*any_of: object) -> bool:
     for by_signal in dispatcher.connections.values():
-        if signal in by_signal or dispatcher.Any in by_signal:
+        if not by_signal.keys().isdisjoint(any_of) or dispatcher.Any in by_signal:
             return True
     return False
 
 
+def counter(stats: StatsCollector) -> Callable[..., None]:
+    """Its `inc_value`, less a check for deprecated arguments that costs more than the counting."""
+    return MethodType(type(stats).inc_value, stats)
+
+
+def stop_tracking_objects() -> None:
+    """Scrapy lists each live request and response, for code that looks for leaks."""
+    object_ref.__new__ = lambda cls, *_, **__: object.__new__(cls)  # type: ignore[method-assign]
+
+
 class DownloaderMiddlewares(DownloaderMiddlewareManager):
-    """Does not track the size of responses, since the frontier bounds those in hand."""
+    """Spends nothing on a middleware that has passed a request or a response on as it was.
+
+    Nor does it track the size of responses, since the frontier bounds those in hand.
+    """
 
     def _count_response_size(self, response: Response, request: Request) -> None:
         pass
+
+    def _steps(self, name: str) -> list[tuple[int, Any, Any]]:
+        """Each method's place among the middlewares, the method, and what to call for it."""
+        with_spider = self._mw_methods_requiring_spider
+        return [
+            (
+                n,
+                method,
+                partial(self._handle_mw_method, method) if method in with_spider else method,
+            )
+            for n, method in enumerate(self.methods[name])
+            if method
+        ]
+
+    @cached_property
+    def _on_request(self) -> list[tuple[int, Any, Any]]:
+        return self._steps("process_request")
+
+    @cached_property
+    def _on_response(self) -> list[tuple[int, Any, Any]]:
+        return self._steps("process_response")
+
+    async def _process_request(
+        self, request: Request, download_func: Callable[[Request], Coroutine[Any, Any, Response]]
+    ) -> Response | Request:
+        for _, method, call in self._on_request:
+            result = call(request=request)
+            if result is not None and (result := await _awaited(result, method)) is not None:
+                return _checked(result, method)
+        return await download_func(request)
+
+    async def _process_response(
+        self, response: Response | Request, request: Request, index: int = 0
+    ) -> Response | Request:
+        for place, method, call in self._on_response:
+            if isinstance(response, Request):
+                break
+            if place < index:
+                continue
+            try:
+                result = call(request=request, response=response)
+                if result is not response:
+                    result = await _awaited(result, method)
+            except Exception as error:
+                if not self._response_exceptions:
+                    raise
+                response, index = await self._process_exception(error, request, place + 1)
+            else:
+                response = response if result is response else _checked(result, method)
+        return response
+
+
+async def _awaited(result: Any, method: Any) -> Any:
+    if isinstance(result, Response):
+        return result
+    if type(result) is not CoroutineType:
+        result = ensure_awaitable(result, _warn=global_object_name(method))
+    return await result
+
+
+def _checked(result: Any, method: Any) -> Response | Request:
+    if isinstance(result, (Response, Request)):
+        return result
+    raise _InvalidOutput(f"Middleware {method.__qualname__} may not return {type(result)}")
 
 
 class ReceivedHeaders(Headers):
@@ -91,7 +174,15 @@ def header_pairs(request: Request) -> list[tuple[str, str]]:
 
 def header_bytes(headers: Headers) -> int:
     """About their size on the wire."""
-    return sum([len(name) + len(v) + 4 for name, values in dict.items(headers) for v in values])
+    return len(b"  ".join(chain(dict.keys(headers), *dict.values(headers))))
+
+
+def add_missing_headers(request: Request, defaults: Headers) -> None:
+    headers = request.headers
+    present = set(map(bytes.lower, dict.keys(headers)))
+    for name, values in dict.items(defaults):
+        if name.lower() not in present:
+            dict.__setitem__(headers, name, values.copy())
 
 
 def remember_safe_urls() -> None:
@@ -122,17 +213,22 @@ def wake_engine(crawler: Crawler) -> None:
         slot.nextcall.schedule()
 
 
-@contextmanager
-def in_progress(crawler: Crawler, request: Request) -> Iterator[None]:
+class InProgress:
     """Inside, the engine does not finish closing, and the task can `await` a Request."""
-    slot = crawler.engine._slot
-    assert slot
-    _active_crawler.set(crawler)
-    slot.add_request(request)
-    try:
-        yield
-    finally:
-        slot.remove_request(request)
+
+    __slots__ = ("_request", "_slot")
+
+    def __init__(self, crawler: Crawler, request: Request) -> None:
+        slot = crawler.engine._slot
+        assert slot
+        self._slot, self._request = slot, request
+        _active_crawler.set(crawler)
+
+    def __enter__(self) -> None:
+        self._slot.add_request(self._request)
+
+    def __exit__(self, *_: object) -> None:
+        self._slot.remove_request(self._request)
 
 
 async def spider_output(

@@ -1,6 +1,7 @@
 """Takes an item through the pipelines, to the list of its page's lines."""
 
 import logging
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +13,7 @@ from scrapy.pipelines import ItemPipelineManager
 from scrapy.utils.log import logformatter_adapter
 from twisted.python.failure import Failure
 
-from crawlproj.engine.internals import is_heard
+from crawlproj.engine.internals import counter, is_heard
 from crawlproj.engine.logs import logs_debug
 from crawlproj.engine.parts import parts_of
 from crawlproj.errors import OutputError
@@ -31,6 +32,10 @@ class Pipelines(ItemPipelineManager):
     def _logs_each(self) -> bool:
         return logs_debug(self.crawler.settings)
 
+    @cached_property
+    def _count(self) -> Callable[[str], None]:
+        return counter(self.crawler.stats)
+
     async def process(self, item: Any, result: Any, lines: list[bytes]) -> bool:
         """Adds the item's line, unless it is dropped. False if a pipeline has raised."""
         written = await self._pass(item, result)
@@ -41,7 +46,7 @@ class Pipelines(ItemPipelineManager):
     async def process_record(self, record: PageRecord, result: Any) -> bool:
         """A pipeline may change a page's record, but one that it drops is written all the same."""
         if len(self.methods["process_item"]) == 1 and not is_heard(signals.item_scraped):
-            self.crawler.stats.inc_value("item_scraped_count")
+            self._count("item_scraped_count")
             return True
         written = await self._pass(record, result)
         if isinstance(written, JsonLine) and written.item is not record:
@@ -68,7 +73,7 @@ class Pipelines(ItemPipelineManager):
                 signals.item_error, item=item, response=result, spider=spider, failure=failure
             )
             return False
-        crawler.stats.inc_value("item_scraped_count")
+        self._count("item_scraped_count")
         if self._logs_each:
             _log(formatter.scraped(written.item, result, spider))
         await send(signals.item_scraped, item=written.item, response=result, spider=spider)

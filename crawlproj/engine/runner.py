@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import types
+from collections.abc import Generator
 from dataclasses import replace
 
 from scrapy import Request, signals
@@ -49,6 +51,7 @@ class Runner:
         self._has_rows = parts.arguments.each is not None
         self._when_logged_in = replace(parts.link_filter, logged_in=True)
         self._requests, self._scraping = Requests(crawler), Scraping(crawler)
+        self._count = internals.counter(crawler.stats)
         self._logs_each = logs_debug(crawler.settings)
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -69,7 +72,7 @@ class Runner:
         result: Outcome | Postponed
         try:
             request = self._requests.build(download)
-            with internals.in_progress(self._crawler, request):
+            with internals.InProgress(self._crawler, request):
                 try:
                     result = await self._outcome(download, request)
                 except Postponed as postponed:
@@ -93,28 +96,24 @@ class Runner:
         except Exception as error:
             return await self._after_failure(download, request, error)
         request = response.request or request
-        crawler.stats.inc_value("response_received_count")
-        crawler.signals.send_catch_log(
-            signals.response_received, response=response, request=request, spider=crawler.spider
-        )
+        self._count("response_received_count")
+        if internals.is_heard(signals.response_received):
+            crawler.signals.send_catch_log(
+                signals.response_received, response=response, request=request, spider=crawler.spider
+            )
         if self._logs_each:
             logger.debug("Crawled (%s) %s", response.status, request)
         download.location = location_of(response)
         fetched = _fetched(response)
-        await self._keep_in_step(fetched)
+        keeps_step = len(self._tasks) > 1 and len(fetched.body) < _LARGEST_IN_STEP
+        if keeps_step:
+            await _others_catch_up()
         reading, scraped = await self._reader.read(download, fetched), Scraped()
-        await self._keep_in_step(fetched)
+        if keeps_step:
+            await _others_catch_up()
         if ticket.gets_record(reading.record):
             await self._scrape(download, request, response, reading, scraped)
         return self._outcomes.of(download, reading, scraped)
-
-    async def _keep_in_step(self, response: Fetched) -> None:
-        """Lets the other pages that have arrived finish this step, before any begins the next.
-
-        The step's code then stays in the processor's caches, which saves a sixth of the CPU time.
-        """
-        if len(self._tasks) > 1 and len(response.body) < _LARGEST_IN_STEP:
-            await asyncio.sleep(0)
 
     def _check_wanted(self, attempt: Attempt) -> None:
         if isinstance(attempt.error, Forbidden):
@@ -181,6 +180,15 @@ class Runner:
         if not has_items and download.attempt.ticket.gets_record(reading.record):
             await self._scraping.take_record(reading.record, failure, scraped)
         return self._outcomes.of(download, reading, scraped)
+
+
+@types.coroutine
+def _others_catch_up() -> Generator[None]:
+    """Lets the other pages that have arrived finish this step, before any begins the next.
+
+    The step's code then stays in the processor's caches, which saves a sixth of the CPU time.
+    """
+    yield
 
 
 def _fetched(response: Response) -> Fetched:

@@ -12,7 +12,7 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider
 
-from crawlproj.engine.internals import in_progress
+from crawlproj.engine.internals import InProgress
 from crawlproj.engine.parts import parts_of
 from crawlproj.engine.scraping import Scraping, Source
 from crawlproj.errors import CrawlFailed
@@ -59,7 +59,7 @@ class StartMiddleware:
 
     async def _take(self, scraping: Scraping, output: Any, place: str, number: int | None) -> None:
         scraped = Scraped()
-        with in_progress(self._crawler, Request("about:start", meta={"verbatim_url": True})):
+        with InProgress(self._crawler, Request("about:start", meta={"verbatim_url": True})):
             await scraping.take(output, Source(scraped, place, is_scheduled=number is None))
         if scraped.raised:
             self._control.fail(CrawlFailed("what start() gave failed; crawl.log has the cause"))

@@ -5,14 +5,14 @@ from scrapy.http import Response
 from scrapy.statscollectors import StatsCollector
 from scrapy.utils.python import global_object_name
 
-from crawlproj.engine.internals import header_bytes
+from crawlproj.engine.internals import counter, header_bytes
 
 
 class DownloadStats:
     """Counts what is really sent and received, so not the hits of a cache."""
 
     def __init__(self, stats: StatsCollector) -> None:
-        self._add = stats.inc_value
+        self._add = counter(stats)
 
     def sent(self, request: Request) -> None:
         self._add("downloader/request_count")

@@ -3,16 +3,21 @@
 import asyncio
 import inspect
 from types import SimpleNamespace
+from unittest.mock import AsyncMock, patch
 
 import pytest
 import scrapy.http.request
+from hypothesis import given
+from hypothesis import strategies as st
 from scrapy import Request, Spider, signals
 from scrapy.core import engine, scraper, spidermw
 from scrapy.core.downloader.middleware import DownloaderMiddlewareManager
 from scrapy.downloadermiddlewares.httpauth import HttpAuthMiddleware
 from scrapy.downloadermiddlewares.httpproxy import HttpProxyMiddleware
+from scrapy.exceptions import _InvalidOutput
 from scrapy.http import Headers, HtmlResponse, Response
 from scrapy.linkextractors import lxmlhtml
+from scrapy.settings import Settings
 from scrapy.spiders import CrawlSpider, Rule, XMLFeedSpider
 
 from crawlproj.engine import internals
@@ -75,7 +80,7 @@ def test_the_engine_waits_for_a_request_in_progress_and_lets_others_be_awaited()
         slot = engine._Slot.__new__(engine._Slot)
         slot.inprogress, slot.closing = set(), None
         crawler = SimpleNamespace(engine=SimpleNamespace(_slot=slot, download_async=download))
-        with internals.in_progress(crawler, Request("http://a/")):
+        with internals.InProgress(crawler, Request("http://a/")):
             return len(slot.inprogress), await Request("http://a/b"), slot
 
     count, answer, slot = asyncio.run(scenario())
@@ -133,3 +138,61 @@ def test_links_and_requests_are_escaped_as_before_with_the_cache(monkeypatch):
         monkeypatch.setattr(module, "safe_url_string", module.safe_url_string)
     internals.remember_safe_urls()
     assert urls() == urls() == before == (["http://a/%C3%A4%20b?q=%F6"], "http://a/?%F6")
+
+
+class _Scripted:
+    """A middleware that does at each step what it is told to, and notes that it was called."""
+
+    def __init__(self, acts, calls):
+        self._acts, self._calls = acts, calls
+
+    def _act(self, step, unchanged):
+        self._calls.append((self._acts, step))
+        match self._acts[step]:
+            case "raise":
+                raise KeyError(step)
+            case "await":
+                return asyncio.sleep(0, unchanged)
+            case act:
+                others = {"response": Response("http://b/"), "request": Request("http://c/")}
+                return (others | {"pass": unchanged, "nonsense": 0})[act]
+
+    def process_request(self, request):
+        return self._act(0, None)
+
+    def process_response(self, request, response):
+        return self._act(1, response)
+
+    def process_exception(self, request, exception):
+        return self._act(2, None)
+
+
+_ACTS = st.sampled_from(["pass", "pass", "await", "raise", "response", "request", "nonsense"])
+
+
+@given(st.lists(st.tuples(_ACTS, _ACTS, _ACTS), max_size=4))
+def test_middlewares_are_called_as_scrapy_calls_them(scripts):
+    async def download(request):
+        return Response(request.url)
+
+    async def outcome(manager):
+        calls, settings = [], Settings({"DOWNLOADER_MIDDLEWARE_RESPONSE_EXCEPTIONS": True})
+        middlewares = [_Scripted(acts, calls) for acts in scripts]
+        built = manager(*middlewares, crawler=SimpleNamespace(settings=settings))
+        try:
+            return calls, repr(await built.download_async(download, Request("http://a/")))
+        except (KeyError, _InvalidOutput) as error:
+            return calls, type(error)
+
+    with patch("scrapy.core.downloader.middleware._process_pending_io", AsyncMock()):
+        ours = asyncio.run(outcome(internals.DownloaderMiddlewares))
+        assert ours == asyncio.run(outcome(DownloaderMiddlewareManager))
+
+
+def test_default_headers_yield_to_any_spelling_and_are_not_shared():
+    defaults = Headers({"Accept": "a", "User-Agent": "b"})
+    request = Request("http://a/", headers={"user-agent": None})
+    internals.add_missing_headers(request, defaults)
+    assert internals.header_pairs(request) == [("Accept", "a")]
+    request.headers.appendlist("Accept", "c")
+    assert defaults.getlist("Accept") == [b"a"]
