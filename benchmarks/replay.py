@@ -1,5 +1,6 @@
 """Crawls a link graph through the real frontier and store, with no network and a made-up clock."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import orjson
@@ -11,11 +12,11 @@ from crawlproj.frontier.robots_cache import RobotsCache
 from crawlproj.frontier.seen import SeenCache
 from crawlproj.items import RECORD_KEYS, TypedLine
 from crawlproj.model import KEY_SIZE, Kind, Link, Outcome, Route
-from crawlproj.store.clock import job_time
 from crawlproj.store.files import PAGES, Files
+from crawlproj.store.job_row import load_job
 from crawlproj.store.leases import Clock
 from crawlproj.store.plan import Limits, Plan
-from crawlproj.store.schema import JobState, load_job
+from crawlproj.store.schema import JobState
 from crawlproj.store.setup import add_seeds, open_crawl, prepare_run
 from crawlproj.store.sqlite import Sqlite
 from crawlproj.store.store import Store
@@ -37,6 +38,7 @@ class Web:
     """The URLs that answer 500."""
     has_items: bool = False
     """Each URL yields an item, which names it and its status."""
+    content_hash: Callable = lambda url: None
 
 
 def plan_for(order="bfs", *, connections=1, at_once=None, delay=0.0, **limits):
@@ -57,7 +59,7 @@ class _ExactClock(Clock):
     """The workers' own clocks show the made-up time."""
 
     def __init__(self, db, job):
-        self.now = job_time(db, job)
+        super().__init__(db, job)
         self._before = self._after = db.uptime()
 
 
@@ -173,6 +175,7 @@ class Worker:
         target = web.redirects.get(url)
         status = 301 if target else 500 if url in web.broken else 200
         record = {"url": url, "status": status, "location": target}
+        record["content_hash"] = web.content_hash(url)
         outcome = Outcome(ticket, record=dict.fromkeys(RECORD_KEYS) | record)
         if target:
             outcome.links = [Link(target, fingerprint(target), step=0)]

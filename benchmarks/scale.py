@@ -9,8 +9,9 @@ from benchmarks.sites import generated
 from benchmarks.table import RUN_COLUMNS, Table, figure, run_cells
 from benchmarks.web import Web, path_of
 from crawlproj.store.folder import JobFolder
+from crawlproj.store.job_row import load_job, save_job
 from crawlproj.store.reader import JobReader
-from crawlproj.store.schema import QUEUED, load_job, save_job
+from crawlproj.store.schema import QUEUED
 from crawlproj.store.urls import halves
 from crawlproj.urls import fingerprint, origin_of
 

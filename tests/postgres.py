@@ -7,6 +7,7 @@ import socket
 import subprocess
 import tempfile
 import time
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
@@ -67,6 +68,32 @@ class PostgresServer:
         command = [self._programs / name, "--dbname", self.url, *words]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
+    @contextmanager
+    def pooled(self, size):
+        """The URL of a PgBouncer in transaction mode, with that many connections to the server."""
+        program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+        port = free_port()
+        (self._folder / "users").write_text(f'"{USER}" "{PASSWORD}"\n')
+        (self._folder / "pgbouncer.ini").write_text(
+            f"[databases]\npostgres = host=127.0.0.1 port={self.port}\n[pgbouncer]\n"
+            f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = scram-sha-256\nauth_file = users\nserver_round_robin = 1\n"
+            f"pool_mode = transaction\ndefault_pool_size = {size}\n"
+        )
+        command = [program or missing("PgBouncer"), "-q", "pgbouncer.ini"]
+        with subprocess.Popen(command, **self._account) as pooler:
+            try:
+                self._wait_for(pooler, port)
+                yield self.url.replace(f":{self.port}/", f":{port}/")
+            finally:
+                pooler.kill()
+
+    def _wait_for(self, process, port):
+        ready = [self._programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port)]
+        while subprocess.run(ready).returncode:
+            assert process.poll() is None, self.log
+            time.sleep(0.05)
+
     def start(self):
         options = f"-D data -h 127.0.0.1 -p {self.port} -c unix_socket_directories="
         command = [self._programs / "postgres", *options.split()]
@@ -74,10 +101,7 @@ class PostgresServer:
             command.append("-F")
         with (self._folder / "log").open("a") as log:
             self._process = subprocess.Popen(command, stdout=log, stderr=log, **self._account)
-        ready = [self._programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(self.port)]
-        while subprocess.run(ready).returncode:
-            assert self._process.poll() is None, self.log
-            time.sleep(0.05)
+        self._wait_for(self._process, self.port)
 
     def stop(self, *, crash=False):
         """Cuts every connection. `start` brings it back on the same port, with its data."""

@@ -19,9 +19,15 @@ _RENEWED_AFTER = 1.0
 _FORGOTTEN_AFTER = 60.0
 
 
-def job_time(db: Database, job: JobState) -> float:
-    """Notes what it has learnt in `job`, which a writer then saves."""
+def read_clock(db: Database) -> tuple[float, float, float]:
+    """The database's wall clock, between this machine's uptime just before and just after."""
     before, wall, after = db.uptime(), db.now(), db.uptime()
+    return min(before + db.lag, after), wall, after
+
+
+def job_time(db: Database, job: JobState, read: tuple[float, float, float] | None = None) -> float:
+    """Notes what it has learnt in `job`, which a writer then saves. `read` is no older than it."""
+    before, wall, after = read or read_clock(db)
     told = now = wall + job.clock_offset
     if reading := job.clock_readings.get(_boot()):
         earliest, latest = reading[0] + before - reading[2], reading[0] + after - reading[1]

@@ -5,12 +5,13 @@ Queries are written once, with `?` for parameters and these words for the rest:
 - `ROWS(name type, ...)`: a table of the rows passed along, so that a batch is one statement.
 - `AMONG[subquery]`: like IN, for a correlated subquery that must drive the join.
 - `SERIAL` and `BYTES`: column types.
+- `BY_HOST`: adds the host to a unique key on PostgreSQL, as sharding by host requires.
 """
 
 import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -21,6 +22,8 @@ AMONG = re.compile(r"AMONG\[(.*?)\]", re.DOTALL)
 _SINCE_BOOT = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 
 Rows = Sequence[Sequence[Any]]
+Reply = Callable[[], list[Any]]
+"""Gives a query's rows, and waits for them if need be."""
 
 
 class StoreUnavailable(Exception):
@@ -36,6 +39,10 @@ class Database(ABC):
 
     holds_records: bool
     """The records are kept in it, and the job folder has only a copy."""
+    has_named_locks = False
+    """Writers that lock different names go side by side."""
+    lag = 0.0
+    """How long the last `now` is known to have waited, as for a lock, before it read the clock."""
 
     @abstractmethod
     def run(self, sql: str, *parameters: Any, rows: Rows | None = None) -> list[Any]:
@@ -45,9 +52,22 @@ class Database(ABC):
         """`run` for a SELECT that gives many rows, of plain columns and none of them BYTES."""
         return self.run(sql, *parameters, rows=rows)
 
+    def ask(
+        self, sql: str, *parameters: Any, rows: Rows | None = None, plain: bool = True
+    ) -> Reply:
+        """`select_plain`, or `run`. Those that are asked together cost a server one round trip."""
+        found = (self.select_plain if plain else self.run)(sql, *parameters, rows=rows)
+        return lambda: found
+
     @abstractmethod
-    def writing(self) -> AbstractContextManager[None]:
-        """A transaction under the crawl's one write lock. Failures become our own errors."""
+    def writing(self, names: Collection[str] | None = None) -> AbstractContextManager[None]:
+        """A transaction that locks the names, or else the whole crawl. Failures become our errors.
+
+        A statement's failure may be raised as late as the transaction's end.
+        """
+
+    def lock_log(self) -> None:  # noqa: B027
+        """From here to the commit, transactions with named locks take turns. See `Log`."""
 
     @abstractmethod
     def reading(self) -> AbstractContextManager[None]:

@@ -109,7 +109,7 @@ def _save(urls: Urls, families: Iterable[Family], *, waiting: bool) -> None:
     urls.db.run(
         "INSERT INTO families SELECT * FROM"
         " ROWS(pattern text, host text, waiting int, account text) r"
-        " WHERE true ON CONFLICT (pattern) DO UPDATE"
+        " WHERE true ON CONFLICT (pattern, host) DO UPDATE"
         " SET waiting = excluded.waiting, account = excluded.account",
         rows=[(f.pattern, f.pattern.partition("/")[0], int(waiting), to_json(f)) for f in families],
     )

@@ -14,7 +14,9 @@ from typing import IO
 
 from crawlproj.errors import InputError, OutputError
 from crawlproj.store.database import Database
-from crawlproj.store.schema import JobState, load_job
+from crawlproj.store.job_row import load_job
+from crawlproj.store.log import Log, after_bytes
+from crawlproj.store.schema import JobState
 from crawlproj.urls import fingerprint
 from crawlproj.version import __version__
 
@@ -23,7 +25,7 @@ ITEMS = "items.jsonl"
 WARC = "warc"
 SCREENSHOTS = "screenshots"
 STATE = "state"
-_CHUNKS_AT_ONCE = 16
+_CHUNKS_AT_ONCE = 64
 _BLOCK = 1 << 20
 
 
@@ -34,13 +36,15 @@ class Files:
         self._folder, self._db, self._warc_size = folder, db, warc_size
         self._warc: str | None = None
 
-    def append_lines(self, job: JobState, name: str, lines: list[bytes]) -> None:
+    def append_lines(self, job: JobState, log: Log, name: str, lines: list[bytes]) -> None:
         if not lines:
             return
         data = b"".join(lines)
         if self._db.holds_records:
+            place = after_bytes(name, job.lengths.get(name, 0))
             job.lengths[name] = job.lengths.get(name, 0) + len(data)
-            self._db.run("INSERT INTO chunks VALUES (?, ?, ?)", name, job.lengths[name], data)
+            chunk = (name, job.lengths[name], data)
+            log.append("chunks", "file text, finish int, data bytes", [chunk], finish=place)
         else:
             self._append(job, name, data)
 
@@ -113,7 +117,7 @@ class Files:
         return max((int(mark.name.rpartition("-")[2]) for mark in marks), default=0)
 
     def recover(self, job: JobState) -> None:
-        """Remove what dead workers wrote and never committed. Needs the write lock."""
+        """Remove what dead workers wrote and never committed. Needs the whole crawl locked."""
         if self._db.holds_records:
             self._drop_outdated_copy(job)
         else:
@@ -145,16 +149,18 @@ class Files:
         with locked(self._folder, fcntl.LOCK_SH):
             # Another process may have seen a later commit than our transaction does.
             if self._edition_of_copy(job) == job.edition:
-                self._copy_chunks()
+                self._copy_chunks(job)
 
-    def _copy_chunks(self) -> None:
+    def _copy_chunks(self, job: JobState) -> None:
         query = (
             "SELECT finish, data FROM chunks WHERE file = ? AND finish > ? ORDER BY finish LIMIT ?"
         )
         for name in (PAGES, ITEMS):
             path = self._folder / name
             size = path.stat().st_size if path.exists() else 0
-            while chunks := self._db.run(query, name, size, _CHUNKS_AT_ONCE):
+            while size < job.lengths.get(name, 0) and (
+                chunks := self._db.run(query, name, size, _CHUNKS_AT_ONCE)
+            ):
                 with self._opened(name) as file:
                     for size, data in chunks:
                         _write(file, data, size - len(data))

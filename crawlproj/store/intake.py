@@ -1,11 +1,12 @@
 """Takes links into the store: new URLs, shorter ways to known ones, and the order's credit."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import islice
 
 from crawlproj.frontier.orders import Source
 from crawlproj.model import Kind, Link, Outcome, Skip
+from crawlproj.store.database import Database
 from crawlproj.store.schema import CLAIMED, DONE, QUEUED, SKIPPED
 from crawlproj.store.urls import WAITING, Row, Urls, halves, rank_bonus, unpack_keys
 from crawlproj.urls import fingerprint
@@ -21,23 +22,30 @@ Offer = tuple[Link, int, int | None]
 """A link, the depth that it gives, and the id of its page."""
 
 
-def take_offers(urls: Urls, offers: Iterable[Offer]) -> list[Row]:
-    """Returns the fetched URLs whose depth has shrunk."""
+def ask_known(urls: Urls, links: Iterable[Link]) -> Callable[[], list[Row]]:
+    """The stored rows of as many of the links as are taken in at once."""
+    keys = {halves(link.fingerprint)[0] for link in islice(links, _OFFERS_AT_ONCE)}
+    return urls.ask_in("key", keys)
+
+
+def take_offers(
+    urls: Urls, offers: Iterable[Offer], asked: Callable[[], list[Row]] | None = None
+) -> list[Row]:
+    """Returns the fetched URLs whose depth has shrunk. `asked` is from `ask_known`."""
     shallower = []
     rest = iter(offers)
     while part := list(islice(rest, _OFFERS_AT_ONCE)):
-        shallower += _take_part(urls, part)
-        urls.flush()
+        found = (asked or ask_known(urls, (link for link, _, _ in part)))()
+        shallower += _take_part(urls, part, found)
+        asked = None
     return shallower
 
 
-def _take_part(urls: Urls, offers: list[Offer]) -> list[Row]:
-    fingerprints = [halves(link.fingerprint) for link, _, _ in offers]
-    found = urls.where_in("key", {key for key, _ in fingerprints})
+def _take_part(urls: Urls, offers: list[Offer], found: list[Row]) -> list[Row]:
     known = {(row.key, row.tail): row for row in found}
     shallower, missed = [], []
-    for (link, depth, referer), halved in zip(offers, fingerprints, strict=True):
-        row = known.get(halved)
+    for link, depth, referer in offers:
+        row = known.get(halved := halves(link.fingerprint))
         if row is None:
             known[halved] = urls.add(link, depth, referer)
         elif link.skip not in _UNFOLLOWED:
@@ -49,10 +57,10 @@ def _take_part(urls: Urls, offers: list[Offer]) -> list[Row]:
                 _revise(urls, row, link, depth, referer)
             if _lower(urls, row, depth):
                 shallower.append(row)
-    if missed:
-        urls.flush()
-        shallower += _take_part(urls, missed)
-    return shallower
+        if row and row.key in urls.credit:
+            urls.reranked(row.host)
+    urls.flush()
+    return shallower + take_offers(urls, missed)
 
 
 def _misses_callback(row: Row, link: Link) -> bool:
@@ -123,33 +131,43 @@ def spread_depths(urls: Urls, shallower: list[Row]) -> None:
         shallower = [row for row in rows if _lower(urls, row, reached[row.key])]
 
 
-def give_credit(urls: Urls, visits: Iterable[tuple[Outcome, float, int]]) -> None:
-    """`visits` have the rank and number of each page. Their effects are summed first."""
-    order = urls.plan.order
-    effects: dict[int, float] = {}
+def credited_hosts(db: Database, outcomes: list[Outcome]) -> set[str]:
+    """Those whose queues the pages' links may reorder, but for the hosts of the offered links."""
+    packed = b"".join(part for o in outcomes for part in (o.credited, o.uncredited, o.beside))
+    offered = {halves(link.fingerprint)[0] for outcome in outcomes for link in outcome.links}
+    # The "+ 0" keeps PostgreSQL off an index that it would read from end to end.
+    found = db.select_plain(
+        "SELECT DISTINCT host FROM ROWS(key int) r JOIN urls u ON u.key = r.key"
+        f" AND state + 0 <> {DONE}",
+        rows=[(key,) for key in set(unpack_keys(packed)) - offered],
+    )
+    return {host for (host,) in found}
+
+
+def sum_credit(urls: Urls, visits: Iterable[tuple[Outcome, float, int]]) -> None:
+    """`visits` have the rank and number of each page. Call it before their links are offered."""
     for outcome, rank, number in visits:
         redirects = bool(outcome.record and outcome.record["location"])
         targets = unpack_keys(outcome.beside if redirects else outcome.credited)
         source = Source(rank, number, targets, unpack_keys(outcome.uncredited), redirects)
-        order.pass_on(source, effects)
+        urls.plan.order.pass_on(source, urls.credit)
+
+
+def give_credit(urls: Urls, hosts: Iterable[str]) -> None:
+    """To the URLs that were known before. `hosts` are from `credited_hosts`."""
+    order = urls.plan.order
     urls.flush()
     # Between rankings, only the URLs that the last one did not know get credit.
     newer_than = urls.job.ranked_urls if order.reranks else 0
-    # Each "+ 0" keeps PostgreSQL off an index that it would read from end to end.
-    credited = f"urls.key = r.key AND urls.state <> {DONE} AND urls.id + 0 > ?"
-    rows = [(key, float(effect)) for key, effect in effects.items()]
-    rank_sql = "urls.rank + r.effect" if order.additive else "r.effect"
+    rank = "urls.rank + r.effect" if order.additive else "r.effect"
     urls.db.run(
-        f"UPDATE urls SET rank = {rank_sql} FROM ROWS(key int, effect real) r WHERE {credited}",
+        f"UPDATE urls SET rank = {rank} FROM ROWS(key int, effect real) r"
+        f" WHERE urls.key = r.key AND urls.state <> {DONE} AND urls.id + 0 > ?",
         newer_than,
-        rows=rows,
+        rows=[(key, float(effect)) for key, effect in urls.credit.items()],
     )
-    for (host,) in urls.db.select_plain(
-        f"SELECT DISTINCT host FROM ROWS(key int) r JOIN urls ON {credited}"
-        f" AND state + 0 = {QUEUED}",
-        newer_than,
-        rows=[(key,) for key in effects],
-    ):
+    urls.credit.clear()
+    for host in hosts:
         urls.reranked(host)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from crawlproj.items import TypedLine
 from crawlproj.store.database import Database
 from crawlproj.store.files import ITEMS, Files
+from crawlproj.store.log import after_bytes
 from crawlproj.store.urls import Urls
 
 _AT_ONCE = 1000
@@ -12,12 +13,13 @@ _AT_ONCE = 1000
 
 def write_items(urls: Urls, files: Files, lines: list[bytes]) -> None:
     finish, typed = urls.job.lengths.get(ITEMS, 0), []
+    place = after_bytes(ITEMS, finish)
     for line in lines:
         finish += len(line)
         if isinstance(line, TypedLine):
             typed.append((finish, line.typed))
-    urls.db.run("INSERT INTO typed_items SELECT * FROM ROWS(finish int, item text) r", rows=typed)
-    files.append_lines(urls.job, ITEMS, lines)
+    urls.log.append("typed_items", "finish int, item text", typed, finish=place)
+    files.append_lines(urls.job, urls.log, ITEMS, lines)
     urls.job.count("items", len(lines))
 
 

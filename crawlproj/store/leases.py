@@ -1,13 +1,14 @@
 """Workers, the slots that they hold, and what becomes of both when a worker dies."""
 
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import orjson
 
 from crawlproj.model import HostInfo, SlotInfo, SlotState
-from crawlproj.store.clock import job_time
+from crawlproj.store.clock import job_time, read_clock
 from crawlproj.store.database import Database
 from crawlproj.store.schema import QUEUED, JobState, to_json
 from crawlproj.store.urls import Urls
@@ -19,10 +20,13 @@ _NEVER = 1e18
 class Clock:
     """Converts between the job's time and this worker's, erring late either way."""
 
-    def __init__(self, db: Database, job: JobState) -> None:
-        self._before = time.monotonic()
-        self.now = job_time(db, job)
-        self._after = time.monotonic()
+    def __init__(self, db: Database, job: Callable[[], JobState]) -> None:
+        """`job` is called once the clock is read, as both answers come in one round trip."""
+        before, read, self._after = time.monotonic(), read_clock(db), time.monotonic()
+        self._before = min(before + db.lag, self._after)
+        offset = job().clock_offset
+        self.now = job_time(db, job(), read)
+        self.has_jumped = job().clock_offset != offset
 
     def shared(self, moment: float) -> float:
         return min(max(0.0, moment - self._before + self.now), _NEVER)
@@ -44,29 +48,31 @@ class SlotRow:
 
 
 class Leases:
-    """The `slots` table during one transaction of one worker."""
+    """Some rows of the `slots` table, during one transaction of one worker."""
 
-    def __init__(self, db: Database, worker: int, clock: Clock) -> None:
-        self._db, self.worker, self._clock = db, worker, clock
-        self._rows: dict[str, SlotRow] = {}
+    def __init__(self, db: Database, worker: int, names: Iterable[str]) -> None:
+        self._db, self.worker, self._names = db, worker, set(names)
         self._changed: set[str] = set()
-
-    def load(self, names: Iterable[str]) -> None:
-        missing = {name: SlotRow(name) for name in names if name not in self._rows}
-        self._rows |= missing
-        query = (
+        self._reply = db.ask(
             "SELECT g.name, worker, shared, ready_at, delay, state"
-            " FROM ROWS(name text) r JOIN slots g ON g.name = r.name"
+            " FROM ROWS(name text) r JOIN slots g ON g.name = r.name",
+            rows=[(name,) for name in self._names],
         )
-        for values in self._db.select_plain(query, rows=[(name,) for name in missing]):
-            self._rows[values[0]] = SlotRow(*values)
 
-    def report(self, slots: list[SlotInfo]) -> None:
-        self.load(info.name for info in slots)
+    @cached_property
+    def _rows(self) -> dict[str, SlotRow]:
+        stored = {values[0]: SlotRow(*values) for values in self._reply()}
+        return {name: stored.get(name) or SlotRow(name) for name in self._names}
+
+    def is_open(self, name: str, by: float) -> bool:
+        row = self._rows[name]
+        return row.worker in (None, self.worker) and row.ready_at <= by
+
+    def report(self, slots: list[SlotInfo], clock: Clock) -> None:
         for info in slots:
             row = self._rows[info.name]
             mine = row.worker == self.worker
-            row.ready_at = max(row.ready_at, self._clock.shared(info.ready_at))
+            row.ready_at = max(row.ready_at, clock.shared(info.ready_at))
             if mine or info.delay > row.delay:
                 row.delay, row.state = float(info.delay), to_json(info.state)
             row.shared = int(info.shared and (mine or bool(row.shared)))
@@ -75,23 +81,24 @@ class Leases:
             self._changed.add(info.name)
         self.flush()
 
-    def acquire(self, names: Collection[str], held: Collection[str]) -> list[SlotInfo]:
+    def acquire(
+        self, names: Collection[str], held: Collection[str], clock: Clock
+    ) -> list[SlotInfo]:
         """Lease what is free. Nothing is said of a slot in `held` that is open and ours alone.
 
         A slot of ours may have been closed by its former users, when a site asked them to pause.
         """
-        self.load(names)
         infos = []
         for name in names:
             row = self._rows[name]
-            if row.worker == self.worker and name in held and row.ready_at <= self._clock.now:
+            if row.worker == self.worker and name in held and row.ready_at <= clock.now:
                 continue
             if row.worker is None and not row.shared:
                 row.worker = self.worker
                 self._changed.add(name)
             state = SlotState(**orjson.loads(row.state))
             usable = row.worker == self.worker or bool(row.shared)
-            ready_at = self._clock.local(row.ready_at)
+            ready_at = clock.local(row.ready_at)
             infos.append(SlotInfo(name, state, ready_at, usable, row.delay, bool(row.shared)))
         return infos
 

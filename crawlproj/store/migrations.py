@@ -15,6 +15,8 @@ from crawlproj.store.schema import (
     CAPTURES_TABLE,
     COOKIES_TABLE,
     FORMAT,
+    LOCKS_TABLE,
+    PENDING_TABLE,
     TYPED_ITEMS_TABLE,
     check_format,
     to_json,
@@ -50,6 +52,29 @@ def _fingerprint_session_ids(db: Database) -> None:
         )
 
 
+def _reopen_families(db: Database) -> None:
+    """What was cut as a trap is judged anew."""
+    found = db.run(
+        "SELECT DISTINCT pattern FROM urls WHERE pattern IS NOT NULL AND reason = 'trap'"
+    )
+    db.run(
+        "INSERT INTO families SELECT pattern, host, 1, '{}' FROM ROWS(pattern text, host text) r",
+        rows=[(pattern, pattern.partition("/")[0]) for (pattern,) in found],
+    )
+
+
+def _key_by_host(db: Database) -> None:
+    if db.holds_records:
+        db.run("UPDATE visits SET host = u.host FROM urls u WHERE u.id = visits.id")
+        db.run(
+            "ALTER TABLE visits DROP CONSTRAINT visits_pkey, DROP CONSTRAINT visits_id_key,"
+            " ADD PRIMARY KEY (number BY_HOST), ADD UNIQUE (id BY_HOST)"
+        )
+        db.run("ALTER TABLE urls DROP CONSTRAINT urls_pkey, ADD PRIMARY KEY (id BY_HOST)")
+        db.run("DROP INDEX urls_seen")
+        db.run("CREATE UNIQUE INDEX urls_seen ON urls (key, tail BY_HOST)")
+
+
 _STEPS: dict[int, tuple[str | Callable[[Database], None], ...]] = {
     1: (
         "ALTER TABLE gates RENAME TO slots",
@@ -58,26 +83,30 @@ _STEPS: dict[int, tuple[str | Callable[[Database], None], ...]] = {
         "ALTER TABLE hosts DROP COLUMN novel",
         "ALTER TABLE hosts ADD COLUMN noise TEXT",
         "DROP TABLE budgets",
-        "CREATE TABLE families (pattern TEXT PRIMARY KEY, host TEXT NOT NULL,"
-        " waiting SMALLINT NOT NULL, account TEXT NOT NULL)",
+        "CREATE TABLE families (pattern TEXT, host TEXT NOT NULL, waiting SMALLINT NOT NULL,"
+        " account TEXT NOT NULL, PRIMARY KEY (pattern, host))",
         "CREATE INDEX families_host ON families (host)",
-        # What was cut as a trap is judged anew.
-        "INSERT INTO families SELECT pattern, min(host), 1, '{}' FROM urls"
-        " WHERE pattern IS NOT NULL AND reason = 'trap' GROUP BY pattern",
+        _reopen_families,
         """UPDATE hosts SET state = replace(replace(replace(state,
         '"witness":', '"first_good":'), '"failures":', '"streak":'), '"rests":', '"backoffs":')""",
         COOKIES_TABLE,
         TYPED_ITEMS_TABLE,
         CAPTURES_TABLE,
+        LOCKS_TABLE,
+        PENDING_TABLE,
+        "ALTER TABLE job ADD COLUMN worker BIGINT",
+        "CREATE UNIQUE INDEX job_worker_key ON job (worker)",
+        "ALTER TABLE visits ADD COLUMN host TEXT",
         _fingerprint_session_ids,
+        _key_by_host,
     ),
 }
 """The statements and functions that lead from each format to the next."""
 
 
 def migrate(db: Database) -> None:
-    """Needs the write lock."""
-    job = orjson.loads(db.run("SELECT state FROM job")[0][0])
+    """Needs the lock on the whole crawl."""
+    job = orjson.loads(db.run("SELECT state FROM job WHERE state LIKE ?", '{"format":%')[0][0])
     check_format(job["format"], "the store")
     for number in range(job["format"], FORMAT):
         for step in _STEPS[number]:

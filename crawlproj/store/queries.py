@@ -8,7 +8,8 @@ import orjson
 from crawlproj.model import Kind, Route, Skip
 from crawlproj.store.clock import job_time
 from crawlproj.store.database import Database
-from crawlproj.store.schema import DONE, JobState, load_job
+from crawlproj.store.job_row import load_job
+from crawlproj.store.schema import DONE, JobState
 from crawlproj.store.urls import halves
 
 _VISITS_AT_ONCE = 2000

@@ -14,7 +14,8 @@ from crawlproj.model import Skip
 from crawlproj.store import queries
 from crawlproj.store.files import ITEMS, PAGES, Files, committed_lines
 from crawlproj.store.folder import JobFolder
-from crawlproj.store.schema import DONE, load_job
+from crawlproj.store.job_row import load_job
+from crawlproj.store.schema import DONE
 from crawlproj.store.urls import halves
 
 

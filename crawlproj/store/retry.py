@@ -31,11 +31,15 @@ class _Failure(NamedTuple):
     items: Span | None
 
 
+def has_failed(outcome: Outcome) -> bool:
+    return bool((record := outcome.record) and (record["error"] or record["status"] >= 400))
+
+
 def note_failures(outcomes: list[Outcome], start: int) -> None:
     """Notes what a retry must take back. The outcomes' items are about to be written at `start`."""
     for outcome in outcomes:
         size = sum(map(len, outcome.items))
-        if (record := outcome.record) and (record["error"] or record["status"] >= 400):
+        if has_failed(outcome):
             undo = {"tallies": outcome.tallies, "count": len(outcome.items), "items": (start, size)}
             outcome.notes = outcome.notes | {_UNDO: undo}
         start += size

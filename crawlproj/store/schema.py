@@ -1,4 +1,4 @@
-"""The tables, and the job's one row of counters."""
+"""The tables, and the job's counters."""
 
 from dataclasses import dataclass, field
 from math import inf
@@ -29,18 +29,27 @@ CREATE TABLE captures (
 );"""
 """Where the WARC files have each response of a crawl that renders, so that none goes in twice."""
 
-_STATEMENTS = f"""
-CREATE TABLE job (state TEXT NOT NULL);
+LOCKS_TABLE = "CREATE TABLE locks (number SERIAL PRIMARY KEY)"
+"""Rows that exist only to be locked."""
 
--- Every URL ever seen. `id` counts discoveries; `key` and `tail` are its fingerprint.
+PENDING_TABLE = "CREATE TABLE pending (id BIGINT NOT NULL, host TEXT NOT NULL)"
+"""Each row names a page or a host. See pending.py."""
+
+_STATEMENTS = f"""
+-- The job's row has no `worker`. The others are deltas; see job_row.py.
+CREATE TABLE job (state TEXT NOT NULL, worker BIGINT UNIQUE);
+{LOCKS_TABLE};
+{PENDING_TABLE};
+
+-- Every URL ever seen. `id` grows with each discovery; `key` and `tail` are its fingerprint.
 CREATE TABLE urls (
-    id SERIAL PRIMARY KEY, key BIGINT NOT NULL, tail BIGINT NOT NULL,
+    id SERIAL, key BIGINT NOT NULL, tail BIGINT NOT NULL,
     host TEXT NOT NULL, url TEXT NOT NULL, referer BIGINT,
     depth BIGINT NOT NULL, rank DOUBLE PRECISION NOT NULL,
     state SMALLINT NOT NULL, reason TEXT, worker BIGINT, attempts SMALLINT NOT NULL,
-    pattern TEXT, extra TEXT
+    pattern TEXT, extra TEXT, PRIMARY KEY (id BY_HOST)
 );
-CREATE UNIQUE INDEX urls_seen ON urls (key, tail);
+CREATE UNIQUE INDEX urls_seen ON urls (key, tail BY_HOST);
 CREATE INDEX urls_queue ON urls (host, rank, id) WHERE state = {QUEUED};
 CREATE INDEX urls_claimed ON urls (worker) WHERE worker IS NOT NULL;
 CREATE INDEX urls_suspect ON urls (pattern, state, reason, depth, id)
@@ -48,10 +57,10 @@ CREATE INDEX urls_suspect ON urls (pattern, state, reason, depth, id)
 
 -- Every URL that is done, in that order: where its record is, and its links as packed keys.
 CREATE TABLE visits (
-    number SERIAL PRIMARY KEY, id BIGINT NOT NULL UNIQUE, status SMALLINT,
+    number SERIAL, id BIGINT NOT NULL, status SMALLINT,
     start BIGINT, length BIGINT, notes TEXT,
     credited BYTES NOT NULL, uncredited BYTES NOT NULL, beside BYTES NOT NULL,
-    error TEXT, fetched_at TEXT
+    error TEXT, fetched_at TEXT, host TEXT, PRIMARY KEY (number BY_HOST), UNIQUE (id BY_HOST)
 );
 CREATE INDEX visits_redirects ON visits (beside) WHERE {IS_REDIRECT};
 
@@ -81,7 +90,8 @@ CREATE TABLE robots (
 
 -- Each family of suspects. `waiting` is 1 if it may have URLs to queue.
 CREATE TABLE families (
-    pattern TEXT PRIMARY KEY, host TEXT NOT NULL, waiting SMALLINT NOT NULL, account TEXT NOT NULL
+    pattern TEXT, host TEXT NOT NULL, waiting SMALLINT NOT NULL, account TEXT NOT NULL,
+    PRIMARY KEY (pattern, host)
 );
 CREATE INDEX families_host ON families (host);
 
@@ -100,13 +110,13 @@ CREATE TABLE chunks (
 """
 PROGRESS_TABLES = (
     "urls", "visits", "contents", "hosts", "robots", "families", "moves", "chunks", "cookies",
-    "typed_items", "captures",
+    "typed_items", "captures", "pending",
 )  # fmt: skip
 
 
 @dataclass(slots=True)
 class JobState:
-    """The job's counters and identity, which each commit rewrites."""
+    """The job's counters and identity, as of one commit."""
 
     format: int = FORMAT
     id: str = ""
@@ -118,6 +128,7 @@ class JobState:
     """The rules and limits by which the URLs were last judged."""
     seeded: str = ""
     urls: int = 0
+    """The highest id. Workers that commit side by side leave gaps below it."""
     visits: int = 0
     counts: dict[str, int] = field(default_factory=dict)
     levels: dict[str, int] = field(default_factory=dict)
@@ -137,6 +148,8 @@ class JobState:
     """The origin that answered last. Asking it shows whether our own network is up."""
     cookies: int = 0
     """The highest number in that table."""
+    pending: int = 0
+    """The number of rows in that table."""
     moves: int = 0
     moves_judged: int = 0
     leftovers_added: int = 0
@@ -162,20 +175,7 @@ def create_tables(db: Database) -> None:
     lines = [line for line in _STATEMENTS.splitlines() if not line.startswith("--")]
     for statement in "\n".join(lines).split(";"):
         db.run(statement)
-    db.run("INSERT INTO job VALUES (?)", to_json(JobState()))
-
-
-def load_job(db: Database) -> JobState:
-    values = orjson.loads(db.run("SELECT state FROM job")[0][0])
-    check_format(values["format"], "the store")
-    if "witness" in values:  # Its name in format 1, which commands read without a migration.
-        values["live_origin"] = values.pop("witness")
-    return JobState(**values)
-
-
-def save_job(db: Database, job: JobState) -> None:
-    state = to_json(job)
-    db.run("UPDATE job SET state = ? WHERE state <> ?", state, state)
+    db.run("INSERT INTO job (state) VALUES (?)", to_json(JobState()))
 
 
 def check_format(number: int, where: str) -> None:

@@ -5,7 +5,7 @@ import re
 import shutil
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import lru_cache
 from itertools import chain
@@ -123,7 +123,7 @@ class Sqlite(Database):
         return [row for (part,) in parts for row in orjson.loads(part)]
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
+    def writing(self, names: Collection[str] | None = None) -> Iterator[None]:
         try:
             self._lock()
             with self._connection:
@@ -225,6 +225,7 @@ def _as_one_value(select: str) -> str:
 def _translate(sql: str, size: int) -> tuple[str, int]:
     """The statement for `size` rows, and how many parameters come before them."""
     sql = AMONG.sub(r"IN (\1)", sql).replace("SERIAL", "INTEGER").replace("BYTES", "BLOB")
+    sql = sql.replace(" BY_HOST", "")
     # A statement that can fail by itself would keep a journal of its own.
     sql = re.sub(r"^(INSERT|UPDATE) ", r"\1 OR ROLLBACK ", sql)
     found = ROWS.search(sql)

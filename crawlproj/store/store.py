@@ -1,42 +1,53 @@
-"""One worker's connection to the crawl. Each exchange is one commit."""
+"""One worker's connection to the crawl.
+
+An exchange commits what the worker has done, and claims what it does next. On SQLite, or for a
+lone worker, it is one transaction that locks the whole crawl. Several workers on PostgreSQL make
+it two, which lock only the hosts and slots that they change; then the whole crawl is locked only
+for upkeep.
+"""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crawlproj.model import Batch, Grant, Link, Skip
+from crawlproj.model import Batch, Grant, Link, Skip, StoredCookie
 from crawlproj.store import queries
+from crawlproj.store.candidates import Choice, ask_choice
 from crawlproj.store.captures import write_captures
 from crawlproj.store.claims import Claim, skip_busy_sites, unpark_hosts, worth_waiting
 from crawlproj.store.cookies import CookieTable
 from crawlproj.store.database import Database, LeaseLost
 from crawlproj.store.families import release_suspects, settle_families
 from crawlproj.store.files import Files
-from crawlproj.store.intake import rejudge, spread_depths, take_offers
+from crawlproj.store.intake import credited_hosts, rejudge, take_offers
 from crawlproj.store.items import write_items
 from crawlproj.store.leases import LEASE_SECONDS, Clock, Leases, dismiss, save_hosts
+from crawlproj.store.locks import PAGE_LIMIT, locks_for, needs_whole_crawl, slot_locks
+from crawlproj.store.pending import follow_up
 from crawlproj.store.plan import Plan
-from crawlproj.store.schema import QUEUED, JobState, load_job, save_job
+from crawlproj.store.schema import QUEUED, JobState
 from crawlproj.store.trials import queue_trials
-from crawlproj.store.urls import Urls, halves
-from crawlproj.store.visits import write_visits
+from crawlproj.store.urls import Row, Urls, halves
+from crawlproj.store.visits import Visits
 
 if TYPE_CHECKING:
     from crawlproj.store.ranking import Ranker
 
 _HEARTBEAT = 1.0
 _COPY_INTERVAL = 2.0
+_UPKEEP_INTERVAL = 5.0
 
 
 @contextmanager
-def transaction(db: Database, plan: Plan) -> Iterator[Urls]:
-    with db.writing():
-        urls = Urls(db, load_job(db), plan)
+def transaction(
+    db: Database, plan: Plan, worker: int = 0, locks: Collection[str] | None = None
+) -> Iterator[Urls]:
+    with db.writing(locks):
+        urls = Urls(db, plan, worker, locks)
         yield urls
-        urls.flush_hosts()
-        save_job(db, urls.job)
+        urls.close()
 
 
 class Store:
@@ -50,7 +61,7 @@ class Store:
         *,
         owner: str = "",
         warc_size: int = 1 << 30,
-        clock: Callable[[Database, JobState], Clock] = Clock,
+        clock: Callable[[Database, Callable[[], JobState]], Clock] = Clock,
     ) -> None:
         self._db, self._plan, self._owner, self._clock = db, plan, owner, clock
         self._files = Files(folder, db, warc_size)
@@ -58,6 +69,10 @@ class Store:
         self._moves = 0
         self._cookies = CookieTable(db)
         self._copied_at = 0.0
+        self._upkeep_at = 0.0
+        self._was_silent = False
+        self._needs_whole_crawl = True
+        """For the next exchange."""
         self._ranker: Ranker | None = None
         if plan.order.reranks:
             from crawlproj.store import ranking
@@ -67,39 +82,17 @@ class Store:
     def join(self) -> None:
         """Become a worker. An earlier one of the same owner is dead, and need not be waited for."""
         with transaction(self._db, self._plan) as urls:
-            job, now = urls.job, self._clock(self._db, urls.job).now
+            now, job = self._clock(self._db, lambda: urls.job).now, urls.job
             self._dismiss(urls, now, lambda owner, _: owner == self._owner)
             self.token = job.tokens = job.tokens + 1
             job.workers[str(self.token)] = (self._owner, now)
 
     def exchange(self, batch: Batch) -> Grant:
-        """Commit what the worker has done, and claim what it does next."""
-        archived = [(outcome, outcome.archive()) for outcome in batch.outcomes if outcome.archive]
-        with transaction(self._db, self._plan) as urls:
-            job, clock = urls.job, self._clock(self._db, urls.job)
-            self._check_in(urls, clock.now)
-            if archived:
-                places = self._files.append_warc(job, self.token, [both for _, both in archived])
-                for (outcome, _), place in zip(archived, places, strict=True):
-                    if outcome.record:
-                        outcome.record["warc"] = place
-            write_captures(self._db, self._files, job, self.token, batch.outcomes)
-            leases = Leases(self._db, self.token, clock)
-            self._take_news(urls, leases, clock, batch)
-            self._take_work(urls, batch)
-            if batch.leaving:
-                dismiss(urls, self.token, clock.now)
-                grant = Grant()
-            else:
-                urls.flush_hosts()
-                grant = Claim(urls, leases, clock, batch).fill()
-                if not (job["claimed"] or grant.more):
-                    self._wind_up(urls, grant, clock.now)
-            if self._moves < job.moves:
-                grant.moves, self._moves = queries.moves(self._db, after=self._moves), job.moves
-            grant.cookies = self._cookies.exchange(job, batch.cookies)
-            grant.counts, grant.live_origin = job.counts, job.live_origin
-            grant.workers = max(1, len(job.workers))
+        archives = [outcome.archive() for outcome in batch.outcomes if outcome.archive]
+        if self._needs_whole_crawl or needs_whole_crawl(batch):
+            grant = self._exchange_alone(batch, archives)
+        else:
+            grant = self._exchange_side_by_side(batch, archives)
         if self._db.holds_records and time.monotonic() > self._copied_at + _COPY_INTERVAL:
             self._copied_at = time.monotonic()
             with self._db.reading():
@@ -109,17 +102,90 @@ class Store:
     def close(self) -> None:
         self._db.close()
 
+    def _exchange_alone(self, batch: Batch, archives: list[tuple[bytes, bytes]]) -> Grant:
+        with transaction(self._db, self._plan, self.token) as urls:
+            clock, cookies = self._commit(urls, batch, archives, self._credited_hosts(batch))
+            job, now = urls.job, clock.now
+            self._dismiss(urls, now, lambda _, heard_at: heard_at < now - LEASE_SECONDS)
+            if batch.leaving:
+                dismiss(urls, self.token, now)
+                grant = Grant()
+            else:
+                if self._ranker:
+                    self._ranker.advance(urls)
+                choice = ask_choice(urls, self.token, batch, now)()
+                grant = Claim(urls, self.token, batch, choice).fill(clock)
+                if not (job["claimed"] or grant.more):
+                    self._wind_up(urls, grant, now)
+            self._report(job, grant, cookies)
+        self._upkeep_at = now + _UPKEEP_INTERVAL
+        self._needs_whole_crawl = not (job["claimed"] and self._may_go_side_by_side(job))
+        return grant
+
+    def _exchange_side_by_side(self, batch: Batch, archives: list[tuple[bytes, bytes]]) -> Grant:
+        db, plan, token = self._db, self._plan, self.token
+        credited = self._credited_hosts(batch)
+        with transaction(db, plan, token, locks_for(batch) | credited) as urls:
+            clock, cookies = self._commit(urls, batch, archives, credited)
+            asked = ask_choice(urls, token, batch, clock.now)
+        choice, grant = asked(), Grant()
+        if choice.hosts or batch.load:
+            with transaction(db, plan, token, self._locks_to_claim(batch, choice)) as urls:
+                claim = Claim(urls, token, batch, choice)
+                clock = self._clock(db, lambda: urls.job)
+                self._check_in(urls, clock.now)
+                grant = claim.fill(clock)
+        self._report(urls.job, grant, cookies)
+        if self._needs_upkeep(urls.job, clock):
+            self._needs_whole_crawl = grant.more = True
+        return grant
+
+    def _may_go_side_by_side(self, job: JobState) -> bool:
+        """PageRank and the limit on each level need all the hosts at once."""
+        is_global = self._plan.order.reranks or self._plan.limits.per_level
+        return self._db.has_named_locks and len(job.workers) > 1 and not is_global
+
+    def _needs_upkeep(self, job: JobState, clock: Clock) -> bool:
+        # Pending work stops everyone for a moment, so only the oldest worker starts it.
+        is_oldest = next(iter(job.workers)) == str(self.token)
+        return bool(
+            (job.pending and is_oldest and clock.now > self._upkeep_at)
+            or not job["claimed"]
+            or clock.has_jumped
+            or self._was_silent
+            or any(heard_at < clock.now - LEASE_SECONDS for _, heard_at in job.workers.values())
+            or not self._may_go_side_by_side(job)
+        )
+
+    def _credited_hosts(self, batch: Batch) -> set[str]:
+        return set() if self._plan.order.by_depth else credited_hosts(self._db, batch.outcomes)
+
+    def _locks_to_claim(self, batch: Batch, choice: Choice) -> set[str]:
+        limits = self._plan.limits
+        locks = slot_locks({*batch.load, *choice.slots()}) | choice.hosts.keys()
+        if limits.per_host:
+            locks |= choice.twins()
+        return locks | {PAGE_LIMIT} if limits.pages and choice.hosts else locks
+
+    def _report(self, job: JobState, grant: Grant, cookies: list[StoredCookie]) -> None:
+        if self._moves < job.moves:
+            grant.moves = queries.moves(self._db, after=self._moves)
+            self._moves += len(grant.moves)
+        grant.cookies, grant.counts, grant.live_origin = cookies, job.counts, job.live_origin
+        grant.workers = max(1, len(job.workers))
+
     def _check_in(self, urls: Urls, now: float) -> None:
         workers, token = urls.job.workers, str(self.token)
         if token not in workers:
             raise LeaseLost
         silence = now - workers[token][1]
-        if silence > LEASE_SECONDS / 2:
+        if silence > _HEARTBEAT:
+            workers[token] = (self._owner, now)
+        self._was_silent |= silence > LEASE_SECONDS / 2
+        if self._was_silent and urls.locks is None:
             # Whatever kept this worker from the store may have kept the others too.
             workers.update({other: (owner, now) for other, (owner, _) in workers.items()})
-        elif silence > _HEARTBEAT:
-            workers[token] = (self._owner, now)
-        self._dismiss(urls, now, lambda _, heard_at: heard_at < now - LEASE_SECONDS)
+            self._was_silent = False
 
     def _dismiss(self, urls: Urls, now: float, is_dead: Callable[[str, float], bool]) -> None:
         dead = [token for token, worker in urls.job.workers.items() if is_dead(*worker)]
@@ -128,9 +194,37 @@ class Store:
         if dead:
             self._files.recover(urls.job)
 
-    def _take_news(self, urls: Urls, leases: Leases, clock: Clock, batch: Batch) -> None:
+    def _commit(
+        self, urls: Urls, batch: Batch, archives: list[tuple[bytes, bytes]], credited: set[str]
+    ) -> tuple[Clock, list[StoredCookie]]:
+        """Also gives the other workers' cookies. The questions come first, and go together."""
+        leases = Leases(self._db, self.token, (info.name for info in batch.slots))
+        returned = urls.ask_in("id", (ticket.id for ticket in batch.returned))
+        visits, cookies = Visits(urls, batch.outcomes), self._cookies.ask_news()
+        clock = self._clock(self._db, lambda: urls.job)
+        self._check_in(urls, clock.now)
+        self._archive(urls.job, batch, archives)
+        leases.report(batch.slots, clock)
+        self._take_news(urls, clock, batch)
+        self._take_back(urls, batch, returned())
+        shallower = self._take_start(urls, batch)
+        if batch.outcomes:
+            shallower += visits.write(self._files, credited)
+        settle_families(urls, batch.outcomes)
+        follow_up(urls, shallower, self._hosts_with_suspects(urls.job, batch))
+        return clock, self._cookies.exchange(urls, cookies, batch.cookies)
+
+    def _archive(self, job: JobState, batch: Batch, archives: list[tuple[bytes, bytes]]) -> None:
+        if archives:
+            places = self._files.append_warc(job, self.token, archives)
+            archived = (outcome for outcome in batch.outcomes if outcome.archive)
+            for outcome, place in zip(archived, places, strict=True):
+                if outcome.record:
+                    outcome.record["warc"] = place
+        write_captures(self._db, self._files, job, self.token, batch.outcomes)
+
+    def _take_news(self, urls: Urls, clock: Clock, batch: Batch) -> None:
         job, run = urls.job, self._db.run
-        leases.report(batch.slots)
         save_hosts(self._db, batch.hosts, clock)
         job.live_origin = batch.live_origin or job.live_origin
         latest = {file.origin: file for file in batch.robots}.values()
@@ -150,15 +244,18 @@ class Store:
         )
         job.moves += len(batch.moves)
 
-    def _take_work(self, urls: Urls, batch: Batch) -> None:
+    def _take_back(self, urls: Urls, batch: Batch, rows: list[Row]) -> None:
         returned = {ticket.id: ticket for ticket in batch.returned}
-        for row in urls.where_in("id", returned):
+        for row in rows:
             ticket = returned[row.id]
             urls.move(row, QUEUED)
             if row.attempts != ticket.attempts or ticket.demotion:
                 row.rank += ticket.demotion
                 row.attempts = ticket.attempts
                 urls.edited(row)
+
+    def _take_start(self, urls: Urls, batch: Batch) -> list[Row]:
+        """Returns the fetched URLs whose depth has shrunk."""
         for output in batch.started:
             # Every run and every worker calls start(), and only the first one's items count.
             if output.number is None or output.number >= urls.job["started"]:
@@ -166,22 +263,13 @@ class Store:
                     urls.job.counts["started"] = output.number + 1
                 urls.job.count("reached")
                 write_items(urls, self._files, output.items)
-        if batch.roots:
-            spread_depths(
-                urls, take_offers(urls, [(link, link.step, None) for link in batch.roots])
-            )
-            urls.flush()
-        if batch.outcomes:
-            write_visits(urls, self._files, batch.outcomes)
-        settle_families(urls, batch.outcomes)
-        job = urls.job
-        if batch.outcomes and job[f"skipped:{Skip.SUSPECT}"]:
-            if not (job["queued"] or job["claimed"]):
-                release_suspects(urls)
-            elif not self._plan.limits.pages:  # A limit is for the real pages of all hosts first.
-                release_suspects(urls, {outcome.ticket.host for outcome in batch.outcomes})
-        if self._ranker and not batch.leaving:
-            self._ranker.advance(urls)
+        return take_offers(urls, [(link, link.step, None) for link in batch.roots])
+
+    def _hosts_with_suspects(self, job: JobState, batch: Batch) -> set[str]:
+        """A page limit is for the real pages of all hosts first."""
+        if not job[f"skipped:{Skip.SUSPECT}"] or self._plan.limits.pages:
+            return set()
+        return {outcome.ticket.host for outcome in batch.outcomes}
 
     def _wind_up(self, urls: Urls, grant: Grant, now: float) -> None:
         """No worker has a ticket: do what was left for last, or declare the crawl drained."""

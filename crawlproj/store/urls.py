@@ -2,13 +2,16 @@
 
 import struct
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import inf
 from typing import Any
 
 from crawlproj.model import Link, Route, Skip
 from crawlproj.store.database import Database
+from crawlproj.store.job_row import JobRow
+from crawlproj.store.log import Log
 from crawlproj.store.plan import Plan
 from crawlproj.store.schema import CLAIMED, DONE, QUEUED, SKIPPED, JobState
 from crawlproj.urls import host_of
@@ -74,8 +77,17 @@ class HostChange:
 class Urls:
     """Rows are changed in memory, and written by `flush`. Queries see only what was flushed."""
 
-    def __init__(self, db: Database, job: JobState, plan: Plan) -> None:
-        self.db, self.job, self.plan = db, job, plan
+    def __init__(
+        self, db: Database, plan: Plan, worker: int = 0, locks: Collection[str] | None = None
+    ) -> None:
+        self.db, self.plan, self._worker = db, plan, worker
+        self.locks = locks
+        """The names that the transaction has locked. None stands for the whole crawl."""
+        self._job_row = JobRow(db, None if locks is None else worker)
+        self.log = Log(db, is_deferred=locks is not None)
+        self.credit: dict[int, float] = {}
+        """By key, what this transaction's links do to ranks. A new URL takes its own at once."""
+        self._flushes = 0
         self.hosts: defaultdict[str, HostChange] = defaultdict(HostChange)
         self.suspects: Counter[str] = Counter()
         """How many have joined each family."""
@@ -84,32 +96,66 @@ class Urls:
         self._moved: dict[int, Row] = {}
         self._edited: dict[int, Row] = {}
 
+    @cached_property
+    def job(self) -> JobState:
+        """The first use waits for the database, so ask the transaction's other questions first."""
+        return self._job_row.job
+
+    @cached_property
+    def _id_class(self) -> tuple[int, int]:
+        """A step and a remainder. Workers that add URLs side by side each take every nth id."""
+        workers = list(self.job.workers)
+        return (1, 0) if self.locks is None else (len(workers), workers.index(str(self._worker)))
+
     def select(self, rest: str, *parameters: Any, rows: Any = None) -> list[Row]:
         """`rest` goes on from FROM, and calls the table `u`."""
+        return self._rows(self.db.select_plain(f"{_SELECT} {rest}", *parameters, rows=rows))
+
+    def _rows(self, found: Iterable[Sequence[Any]]) -> list[Row]:
         known = self._loaded.setdefault
-        found = self.db.select_plain(f"{_SELECT} {rest}", *parameters, rows=rows)
         return [known(values[0], Row(*values)) for values in found]
 
     def where_in(self, column: str, values: Iterable[int]) -> list[Row]:
-        rest = f"FROM ROWS(value int) r JOIN urls u ON u.{column} = r.value"
-        return self.select(rest, rows=[(value,) for value in values])
+        return self.ask_in(column, values)()
 
-    def best(self, hosts: Sequence[str], most: int) -> list[Row]:
-        """Each host's first queued URLs."""
-        return self.select(
-            "FROM ROWS(name text) r JOIN urls u ON u.id AMONG[SELECT q.id FROM urls q"
-            f" WHERE q.host = r.name AND q.state = {QUEUED} ORDER BY q.rank, q.id LIMIT ?]",
+    def ask_in(self, column: str, values: Iterable[int]) -> Callable[[], list[Row]]:
+        """`where_in`, asked ahead. It is asked again if a flush has outdated the answer."""
+        query = f"{_SELECT} FROM ROWS(value int) r JOIN urls u ON u.{column} = r.value"
+        rows, flushes = [(value,) for value in values], self._flushes
+        reply = self.db.ask(query, rows=rows)
+        return lambda: self._rows(
+            reply() if flushes == self._flushes else self.db.select_plain(query, rows=rows)
+        )
+
+    def ask_best(
+        self, hosts: Sequence[str], most: int
+    ) -> Callable[[], list[tuple[Row, str | None]]]:
+        """Each host's first queued URLs, with the URLs of their referers."""
+        reply = self.db.ask(
+            f"{_SELECT}, p.url FROM ROWS(name text) r JOIN urls u ON u.id AMONG[SELECT q.id"
+            f" FROM urls q WHERE q.host = r.name AND q.state = {QUEUED} ORDER BY q.rank, q.id"
+            " LIMIT ?] LEFT JOIN urls p ON p.id = u.referer",
             most,
             rows=[(host,) for host in hosts],
         )
 
+        def best() -> list[tuple[Row, str | None]]:
+            found = reply()
+            rows = self._rows(values[:-1] for values in found)
+            return [(row, values[-1]) for row, values in zip(rows, found, strict=True)]
+
+        return best
+
     def add(self, link: Link, depth: int, referer: int | None) -> Row:
-        self.job.urls += 1
+        step, remainder = self._id_class
+        self.job.urls += 1 + (remainder - self.job.urls - 1) % step
         rank = self.plan.order.first_rank(depth, seed=referer is None and not depth)
         if link.route.trap_test:
             depth, rank = 0, _FIRST
         key, tail = halves(link.fingerprint)
         rank -= rank_bonus(link.route)
+        if (effect := self.credit.pop(key, None)) is not None:
+            rank = rank + effect if self.plan.order.additive else effect
         row = Row(
             self.job.urls, key, tail, host_of(link.url), link.url, referer, depth, float(rank),
             -1, None, None, 0, link.pattern, link.route.to_json(),
@@ -165,6 +211,7 @@ class Urls:
 
     def flush(self) -> None:
         run, new, edited = self.db.run, self._new, self._edited
+        self._flushes += bool(self._moved or edited)
         run(f"INSERT INTO urls SELECT * FROM {_ROWS} r", rows=_values(new.values()))
         run(
             "UPDATE urls SET state = r.state, reason = r.reason, worker = r.worker"
@@ -187,6 +234,7 @@ class Urls:
     def flush_hosts(self) -> None:
         """Bring the counts and ranks of the hosts up to date with their URLs."""
         self.flush()
+        assert self.locks is None or all(host in self.locks for host in self.hosts)
         slot_of = self.plan.politeness.slot_of
         self.db.run(
             "INSERT INTO hosts (name, slot, waiting, claimed, fetched) SELECT * FROM"
@@ -215,6 +263,13 @@ class Urls:
             ],
         )
         self.hosts.clear()
+
+    def close(self) -> None:
+        """Write all that is left, before the commit."""
+        self.flush_hosts()
+        self._job_row.job = self.job
+        self._job_row.save()
+        self.log.close()
 
 
 def _values(rows: Iterable[Row]) -> list[tuple[Any, ...]]:

@@ -16,7 +16,8 @@ from crawlproj.content.facts import LINK, NOTE, read_facts
 from crawlproj.items import RECORD_KEYS
 from crawlproj.model import KEY_SIZE
 from crawlproj.store.folder import JobFolder
-from crawlproj.store.schema import DONE, JobState, create_tables, save_job
+from crawlproj.store.job_row import save_job
+from crawlproj.store.schema import DONE, JobState, create_tables
 from crawlproj.store.urls import halves
 from crawlproj.urls import fingerprint, path_of
 from tests.sites import prose

@@ -108,6 +108,25 @@ def test_limits_are_exact_and_a_new_machine_can_go_on(serve, machine):
     assert sorted(site.paths()) == sorted(result.by_path) == sorted(tree(400))
 
 
+def test_machines_share_a_crawl_through_pgbouncer_and_leave_its_sessions_clean(
+    serve, crawl, machine, server
+):
+    sites = [serve(tree(120), address=f"127.0.0.{n}", latency=0.7) for n in (2, 3)]
+    seeds = " ".join(site.url for site in sites)
+    with server.pooled(2) as url:
+        running = [machine(name, seeds, store=url, order="opic") for name in "abc"]
+        for site in sites:
+            shared_by(2, site)
+        first, *others = [each.finish().records for each in running]
+        status = crawl.command("status", "a", "--json", env={"PGPASSWORD": server.password})
+        with psycopg.connect(url, autocommit=True, prepare_threshold=None) as other_user:
+            changed = "SELECT name FROM pg_settings WHERE source = 'session' AND name ~ 'scan|path'"
+            assert not any(other_user.execute(changed).fetchall() for _ in range(4))
+    assert others == [first, first] and json.loads(status.stdout)["pages"] == len(first) == 240
+    assert [sorted(site.paths()) for site in sites] == [sorted(tree(120))] * 2
+    assert "out of reach" not in "".join(path.read_text() for path in crawl.cwd.glob("*/crawl.log"))
+
+
 def test_the_hosts_of_a_killed_and_a_frozen_machine_are_taken_over(serve, machine):
     sites = [serve(tree(6), address=f"127.0.0.{n}") for n in (2, 3)]
     seeds, stopped = " ".join(site.url for site in sites), threading.Event()

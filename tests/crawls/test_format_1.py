@@ -4,18 +4,26 @@
 """
 
 import csv
+import signal
+import subprocess
 import sys
 import tarfile
 import tempfile
 import threading
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from warcio.archiveiterator import ArchiveIterator
 
-from tests.crawling import Crawler, read_lines, wait_until
+from crawlproj.store import migrations
+from crawlproj.store.folder import JobFolder
+from crawlproj.store.job_row import load_job
+from crawlproj.store.postgres import Postgres
+from tests.crawling import Crawler, environment, read_lines, wait_until
 from tests.postgres import PostgresServer
 from tests.sites import Answer, Site, page, redirect
+from tests.store.test_postgres import unique_keys_without_host
 
 JOBS = Path(__file__).with_name("format_1")
 # The site is reached as a proxy, so that its URLs hold no port.
@@ -72,6 +80,39 @@ def test_a_killed_job_is_read_and_then_resumed(server, serve, crawl, tmp_path):
         with (result.folder / record["warc"]["file"]).open("rb") as file:
             file.seek(record["warc"]["offset"])
             assert next(ArchiveIterator(file)).rec_headers["WARC-Target-URI"] == record["url"]
+
+
+_KILLED_MIGRATION = """
+import os, signal, sys
+from crawlproj.__main__ import main
+from crawlproj.store import migrations
+
+def kill(db):
+    db.run("SELECT 1")
+    os.kill(os.getpid(), signal.SIGKILL)
+
+steps, done = migrations._STEPS[1], int(sys.argv.pop(1))
+migrations._STEPS[1] = (*steps[:done], kill)
+main()
+"""
+
+
+def test_a_kill_during_the_migration_leaves_format_1_whole(server, serve, crawl, tmp_path):
+    crawl.command("export", "job", "jsonl", "old.jsonl")
+    site, steps = serve(ROUTES | ROBOTS), len(migrations._STEPS[1])
+    given = [f"-a{name}={value}" for name, value in options(site, server).items()]
+    for done in (1, steps // 2, steps):
+        words = [sys.executable, "-c", _KILLED_MIGRATION, str(done), HOME, "-sJOBDIR=job", *given]
+        run = subprocess.run(words, cwd=tmp_path, env=environment(), capture_output=True, text=True)
+        assert run.returncode == -signal.SIGKILL, run.stderr
+        with closing(JobFolder.existing(tmp_path / "job").connect()) as db:
+            assert load_job(db).format == 1 and db.run("SELECT * FROM gates")
+    old, records = read_lines(tmp_path / "old.jsonl"), crawl(HOME, **options(site, server)).records
+    assert records[: len(old)] == old
+    assert sorted(record["url"] for record in records) == sorted(ROUTES)
+    if server:
+        with closing(Postgres(server.url, "old")) as db:
+            assert unique_keys_without_host(db) == []
 
 
 @pytest.fixture(autouse=True)

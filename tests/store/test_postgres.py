@@ -14,7 +14,7 @@ from crawlproj.store import postgres as module
 from crawlproj.store.database import StoreUnavailable
 from crawlproj.store.leases import Clock
 from crawlproj.store.postgres import Postgres
-from crawlproj.store.schema import JobState
+from crawlproj.store.schema import JobState, create_tables
 
 HOME = "http://a.test/"
 
@@ -32,6 +32,15 @@ def connect(postgres):
         db.close()
 
 
+def unique_keys_without_host(db):
+    keys = db.run(
+        "SELECT pg_get_indexdef(indexrelid) FROM pg_index WHERE indisunique"
+        " AND indrelid IN ('urls'::regclass, 'visits'::regclass, 'families'::regclass)"
+    )
+    assert len(keys) == 5
+    return [key for (key,) in keys if not key.endswith(", host)")]
+
+
 def test_a_worker_that_freezes_between_statements_is_cut_off(connect, monkeypatch):
     monkeypatch.setattr(module, "STALL_SECONDS", 0.3)
     frozen = connect()
@@ -43,20 +52,27 @@ def test_a_worker_that_freezes_between_statements_is_cut_off(connect, monkeypatc
             assert not other.has_tables()
 
 
-def test_a_worker_that_freezes_within_a_statement_is_cut_off(connect, monkeypatch):
-    frozen, other = connect(), connect()
+@pytest.mark.parametrize("names", [None, {"a.test"}])
+def test_a_worker_that_freezes_within_a_round_trip_is_cut_off(connect, monkeypatch, names):
+    frozen = connect()
+    with frozen.writing():
+        create_tables(frozen)
     monkeypatch.setattr(module, "STALL_SECONDS", 0.3)
-    # In a pipeline the server waits for the statement's end, and does not count as idle.
-    with pytest.raises(StoreUnavailable), frozen.writing(), frozen._connection.pipeline():
+    other = connect()
+    with pytest.raises(StoreUnavailable), frozen.writing(names):
+        frozen.run("SELECT 1")
+        # The server now waits for the pipeline's end, and does not count as idle.
         frozen._connection.execute("SELECT 1").fetchall()
         began = time.monotonic()
-        with other.writing():
-            assert time.monotonic() - began >= 0.25
+        with other.writing(names):
+            other.run("SELECT 1")
+            assert time.monotonic() - began >= 0.3
 
 
-def test_a_worker_that_waits_long_for_the_lock_gets_it(connect):
-    holder, waiter = connect(), connect()
-    waiter.run("SET lock_timeout = '20ms'")
+def test_a_worker_that_is_slow_but_not_silent_keeps_its_lock(connect, monkeypatch):
+    holder = connect()
+    monkeypatch.setattr(module, "STALL_SECONDS", 1)
+    waiter = connect()
 
     def write():
         with waiter.writing():
@@ -64,28 +80,30 @@ def test_a_worker_that_waits_long_for_the_lock_gets_it(connect):
 
     with ThreadPoolExecutor(1) as thread:
         with holder.writing():
-            waiting = thread.submit(write)
-            time.sleep(0.2)
             holder.create_namespace()
+            waiting = thread.submit(write)
+            holder.run("SELECT pg_sleep(1.5)")
             holder.run("CREATE TABLE job (state TEXT)")
         assert waiting.result()
 
 
-def test_a_worker_that_freezes_while_it_waits_for_the_lock_sees_an_outage(connect, monkeypatch):
-    holder, waiter = connect(), connect()
-    waiter.run("SET lock_timeout = '20ms'")
-    waiter.run("SET idle_in_transaction_session_timeout = '100ms'")
-    execute = waiter._connection.execute
+def test_a_statement_that_fails_at_the_commit_undoes_the_others(connect):
+    db = connect()
+    with db.writing():
+        create_tables(db)
+    for _ in range(3):
+        with pytest.raises(OutputError, match="duplicate key"), db.writing():
+            for number in (1, 2, 1, 3):
+                db.run("INSERT INTO locks VALUES (?)", number)
+        assert db.run("SELECT * FROM locks") == []
 
-    def freezing(*arguments, **options):
-        try:
-            return execute(*arguments, **options)
-        finally:
-            time.sleep(0.4)
 
-    monkeypatch.setattr(waiter._connection, "execute", freezing)
-    with holder.writing(), pytest.raises(StoreUnavailable), waiter.writing():
-        pass
+def test_the_large_tables_could_be_sharded_by_host(connect):
+    """Citus needs a table's distribution column in each of its unique keys."""
+    db = connect()
+    with db.writing():
+        create_tables(db)
+    assert unique_keys_without_host(db) == []
 
 
 def test_crawls_in_one_database_share_neither_lock_nor_tables(connect):
@@ -94,7 +112,7 @@ def test_crawls_in_one_database_share_neither_lock_nor_tables(connect):
         first.create_namespace()
         first.run("CREATE TABLE job (state TEXT)")
         with second.writing():
-            pass
+            second.run("SELECT 1")
     assert first.has_tables() and not second.has_tables()
 
 
@@ -134,6 +152,6 @@ def test_lease_times_do_not_depend_on_this_machines_date(connect, monkeypatch):
     db, today = connect(), time.time()
     monkeypatch.setattr(time, "time", lambda: today - 86_400)
     in_a_minute = time.monotonic() + 60
-    clock = Clock(db, JobState())
+    clock = Clock(db, JobState)
     assert today + 59 < clock.shared(in_a_minute) < today + 120
     assert clock.local(clock.shared(in_a_minute)) >= in_a_minute - 1e-6

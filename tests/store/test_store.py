@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.replay import Web, plan_for
 from crawlproj.frontier.orders import ORDERS
-from crawlproj.store import store
+from crawlproj.store import job_row
 from crawlproj.store.database import LeaseLost
 from crawlproj.store.leases import LEASE_SECONDS
 from crawlproj.store.schema import CLAIMED, DONE, QUEUED
@@ -41,7 +41,7 @@ def check_counters(crawl):
     counted = Counter(names.get(state, f"skipped:{reason}") for _, state, reason in rows)
     kept = {name for name in job.counts if name in names.values() or name.startswith("skipped:")}
     assert counted == Counter({name: job[name] for name in kept})
-    assert job.urls == len(rows)
+    assert [(job.urls,)] == crawl.db.run("SELECT max(id) FROM urls")
     assert job["pages"] + job["redirects"] == job["done"] == job.visits == len(crawl.records())
     by_host = Counter((host, state) for host, state, _ in rows)
     for host, waiting, claimed in crawl.db.run("SELECT name, waiting, claimed FROM hosts"):
@@ -101,7 +101,7 @@ def test_a_commit_that_fails_leaves_nothing(replay, monkeypatch):
     before = crawl.db.run("SELECT * FROM urls ORDER BY id"), crawl.job.counts
     worker.land()
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(store, "save_job", lambda db, job: 1 / 0)
+        patch.setattr(job_row, "save_job", lambda db, job: 1 / 0)
         worker.commit()
     assert (crawl.db.run("SELECT * FROM urls ORDER BY id"), crawl.job.counts) == before
     assert recorded(crawl) == urls("A")
@@ -213,11 +213,13 @@ def test_each_fetched_page_is_one_backlink_however_often_it_was_requested(replay
 def test_the_number_of_statements_does_not_grow_with_the_links(replay, monkeypatch):
     def statements(links):
         crawl = replay(web_of({"A": [str(n) for n in range(links)]}), plan_for("opic"))
-        worker, calls, run = crawl.join(), [], type(crawl.db).run
+        worker, calls, kind = crawl.join(), [], type(crawl.db)
+        name = "ask" if kind.has_named_locks else "run"
+        run = getattr(kind, name)
         crawl.step([worker])
         worker.land()
         with monkeypatch.context() as patch:
-            patch.setattr(type(crawl.db), "run", lambda *a, **k: calls.append(a) or run(*a, **k))
+            patch.setattr(kind, name, lambda *a, **k: calls.append(a) or run(*a, **k))
             worker.commit()
         assert crawl.job.urls == links + 1
         return len(calls)
