@@ -38,7 +38,7 @@ BENCHMARKS = {
     benchmark.__name__.replace("_", "-"): benchmark
     for benchmark in (
         *(speed.jdk, speed.stock, speed.options, speed.order_speed, speed.recrawl),
-        delay.polite,
+        *(delay.polite, delay.polite_cluster),
         *(traps.finite_sites, traps.traps, cms.mediawiki, cms.wordpress),
         *(parallel.workers, parallel.postgres, parallel.latency, parallel.postgres_opic),
         *(scale.million, scale.million_scored, scale.ten_million),

@@ -96,7 +96,7 @@ def postgres_opic(bench):
     table.row("Pages/s in each fifth of the crawl", ", ".join(map(figure, rates)))
     # The first fifth also pays for robots.txt and new connections.
     table.row("Last fifth against the second", figure(rates[-1] / rates[1], "%", least=0.9))
-    table.row("Server CPU per page", figure(cpu / pages * 1000, " ms"))
+    table.row("Server CPU per page", figure(cpu / pages * 1000, " ms", most=0.5))
     table.row("Worker CPU per page", figure(run.cpu / pages * 1000, " ms"))
     table.row("Worker's peak memory", figure(run.megabytes, " MB"))
     table.row("Database bytes per URL, without records", (size - records) / urls)
