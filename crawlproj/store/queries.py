@@ -113,10 +113,10 @@ def count_urls(db: Database, oldest: str) -> list[tuple[str, int, int, str | Non
         f"SELECT host, depth, state, reason, count(*), 0, 0 FROM urls WHERE state <> {DONE}"
         " GROUP BY host, depth, state, reason"
     ) + db.run(
-        f"SELECT host, depth, state, reason, count(*), sum(CASE WHEN {good} THEN 0 ELSE 1 END),"
+        f"SELECT u.host, depth, state, reason, count(*), sum(CASE WHEN {good} THEN 0 ELSE 1 END),"
         f" sum(CASE WHEN {good} AND fetched_at <= ? THEN 1 ELSE 0 END)"
         " FROM visits v JOIN urls u ON u.id = v.id WHERE start IS NOT NULL"
-        " GROUP BY host, depth, state, reason",
+        " GROUP BY u.host, depth, state, reason",
         oldest,
     )
 

@@ -54,7 +54,9 @@ def test_machines_share_a_host_and_each_folder_serves_the_whole_crawl(
     running = [machine(name, site.url, "-O", f"{name}.jsonl", warc="yes") for name in "ab"]
     shared_by(2, site)
     first, second = results = [each.finish() for each in running]
-    assert sorted(site.paths()) == sorted(first.by_path) == sorted([*routes, "/missing"])
+    assert sorted(set(site.paths())) == sorted(first.by_path) == sorted([*routes, "/missing"])
+    # If the 404 is a worker's last answer, a good page is asked for again as a probe.
+    assert len(site.paths()) - len(first.records) in (0, 1)
     assert first.records == second.records
     assert first.records == read_lines(tmp_path / "a.jsonl") == read_lines(tmp_path / "b.jsonl")
     for result in results:
