@@ -11,6 +11,7 @@ from typing import Any
 import orjson
 
 from crawlproj.errors import InputError
+from crawlproj.extras import require_extra
 from crawlproj.store.database import Database, StoreUnavailable
 from crawlproj.store.files import ITEMS, PAGES, SCREENSHOTS, STATE, WARC, writing_to, written_whole
 from crawlproj.store.schema import FORMAT, check_format
@@ -129,12 +130,9 @@ class JobFolder:
         address = url or self.label.store
         if address is None:
             return Sqlite(self.path / STATE / "store.sqlite", read_only=read_only)
-        try:
-            from crawlproj.store.postgres import Postgres
-        except ImportError:
-            raise InputError(
-                'a PostgreSQL store needs an extra: run pip install ".[postgres]" in the checkout'
-            ) from None
+        require_extra("postgres")
+        from crawlproj.store.postgres import Postgres
+
         return Postgres(address, self.label.job, read_only=read_only)
 
     def connect_first(self, url: str | None = None, *, read_only: bool = False) -> Database:

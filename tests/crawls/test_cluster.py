@@ -124,7 +124,7 @@ def test_machines_share_a_crawl_through_pgbouncer_and_leave_its_sessions_clean(
         with psycopg.connect(url, autocommit=True, prepare_threshold=None) as other_user:
             changed = "SELECT name FROM pg_settings WHERE source = 'session' AND name ~ 'scan|path'"
             assert not any(other_user.execute(changed).fetchall() for _ in range(4))
-    assert others == [first, first] and json.loads(status.stdout)["pages"] == len(first) == 240
+    assert others == [first, first] and json.loads(status.stdout)["fetched"] == len(first) == 240
     assert [sorted(site.paths()) for site in sites] == [sorted(tree(120))] * 2
     assert "out of reach" not in "".join(path.read_text() for path in crawl.cwd.glob("*/crawl.log"))
 
