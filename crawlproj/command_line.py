@@ -16,13 +16,18 @@ from scrapy.exceptions import UsageError
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from scrapy.utils.python import global_object_name
 
-from crawlproj.config.arguments import ARGUMENT_FORMS, parse_arguments, user_path
+from crawlproj.config.arguments import (
+    ARGUMENT_FORMS,
+    instead_of_option,
+    parse_arguments,
+    user_path,
+)
 from crawlproj.console import Console
 from crawlproj.errors import InputError, OutputError
 from crawlproj.launch import Finished, launch
 from crawlproj.settings import TABLE_EXPORTERS
 from crawlproj.spiders.site import SiteSpider
-from crawlproj.worker.invocation import HANDOVER, TYPED
+from crawlproj.worker.invocation import HANDOVER, TYPED, program
 from crawlproj.worker.processes import fork_early
 
 _OWN = (SETTINGS_PRIORITIES["command"], SETTINGS_PRIORITIES["cmdline"])
@@ -44,8 +49,15 @@ class CheckedCommand(BaseRunSpiderCommand):
             f" {', '.join(ARGUMENT_FORMS)}."
         )
 
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        super().add_options(parser)
+        # Outside a project, `scrapy` does not have the command that its usage line would name.
+        parser.usage = parser.usage and parser.usage.replace("scrapy", program(), 1)
+
     def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
         assert self.settings is not None
+        for option in (word.partition("=")[0] for word in args if word.startswith("--")):
+            refuse(f"there is no option {option}. {instead_of_option(option)}")
         opts.loglevel = opts.loglevel and opts.loglevel.upper()
         _check_settings(self.settings, opts.set, opts.loglevel)
         opts.spargs = _each_once(opts.spargs)

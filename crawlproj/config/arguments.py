@@ -232,6 +232,8 @@ _ELSEWHERE = {
     "limit": "-s CLOSESPIDER_PAGECOUNT=",
     "max_pages": "-s CLOSESPIDER_PAGECOUNT=",
     "delay": "-s DOWNLOAD_DELAY=",
+    "user_agent": "-s USER_AGENT=",
+    "jobdir": "-s JOBDIR=",
 }
 
 
@@ -273,6 +275,13 @@ def parse_arguments(arguments: Mapping[str, Any], own: Collection[str] = ()) -> 
 def is_argument(name: str) -> bool:
     family, dot, _ = name.partition(".")
     return family in _FAMILIES if dot else name in _PARSERS
+
+
+def instead_of_option(option: str) -> str:
+    """Advice for someone who has typed `--depth`, as other crawlers would have it."""
+    name = option.lstrip("-").replace("-", "_").lower()
+    meant = f"-a {name}=" if is_argument(name) else _ELSEWHERE.get(name)
+    return f"Did you mean {meant}?" if meant else "See --help."
 
 
 def _instead_of(name: str, own: Collection[str]) -> str:

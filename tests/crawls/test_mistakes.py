@@ -75,6 +75,9 @@ def test_a_page_that_failed_once_is_not_new_afterwards(serve, crawl):
         (["-a", "seeds=in.json", "-O", "in.json"], "also an input"),
         (["-o", "in.json"], "invalid json"),
         (["-O", "out.ods"], ".csv"),
+        (["--max-pages", "2"], "Did you mean -s CLOSESPIDER_PAGECOUNT=?"),
+        (["--proxy=http://ann:SECRET@127.0.0.1:1"], "Did you mean -a proxy=?"),
+        (["--verbose"], "no option --verbose. See --help."),
     ],
 )
 def test_a_slip_is_refused_in_one_line(serve, crawl, tmp_path, words, advice):
