@@ -18,9 +18,9 @@ from crawlproj.urls import path_of
 _FEW_LINES, _SENTENCE, _LARGEST_JUDGED = 10, 8, 1_000_000
 # What is hidden (group 1), or the start of a line. PCRE2 is faster at this than `re`.
 _BREAKS = pcre2.compile(
-    rb"<(?:(!--.*?(?:-->|\z)|(script|style|select)\b.*?(?:</\2|\z))|(?=/?(?:p|div|li|tr|h[1-6]|br"
-    rb"|d[dtl]|[ou]l|table|title|pre|nav|main|section|article|header|footer|aside|body|form|label"
-    rb"|caption|blockquote|figure|img|source|video|audio)\b|a\s))",
+    rb"<(?:(!--.*?(?:-->|\z)|(script|style|select)\b(?:[^<]++|<(?!/\2))*+(?:</\2)?)"
+    rb"|(?=/?(?:p|div|li|tr|h[1-6]|br|d[dtl]|[ou]l|table|title|pre|nav|main|section|article|header"
+    rb"|footer|aside|body|form|label|caption|blockquote|figure|img|source|video|audio)\b|a\s))",
     pcre2.DOTALL,
 )
 _TAG_NAME = re.compile(rb"/?\w*")
@@ -56,7 +56,8 @@ class Lines:
         """A line's place, words and figures. The place is its tag and the one before."""
         line = self.markup[number].decode().lower()
         if not line.startswith(("img", "source", "video", "audio")):
-            line = _DATE_OR_ID.sub(" ", " ".join(_MARKUP.sub(" ", line).split())[:2000])
+            line = " ".join(_MARKUP.sub(" ", line).split())[:2000]
+            line = line and _DATE_OR_ID.sub(" ", line)
         tokens = _TOKEN.findall(line[:2000])
         tags = (_TAG_NAME.findall(self.markup[n][:12])[0] for n in (number - 1, number))
         words = [token for token in tokens if not token.isdigit()]

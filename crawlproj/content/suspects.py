@@ -47,8 +47,9 @@ class Suspects:
         is_deep = bool(family) or outcome.ticket.depth > 3
         if new and (is_deep or pattern_of(url) == pattern_of(new[-1])):
             self._growth[host] += len(new) + 3
-        is_due = bool(new) and self._growth[host] > _LINKS_PER_REPEAT
-        if not (family or has_session or is_due or self._sampling.picks(host)):
+        is_due = bool(new and html) and self._growth[host] > _LINKS_PER_REPEAT
+        was_dull = "news" in outcome.notes
+        if not (family or has_session or is_due or was_dull or self._sampling.picks(host)):
             return
         folder = pattern_of(url, 1)
         kin = [link for link in on_page[:_MOST_LINKS] if pattern_of(link, 1) == folder]
