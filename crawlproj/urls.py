@@ -4,14 +4,14 @@ Every URL past this module is absolute, http or https, and has no fragment and n
 """
 
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 from ipaddress import ip_address
 from urllib.parse import quote
 
 from upa_url import URL
 from xxhash import xxh3_128_digest
 
-_ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}")
+_ESCAPE = re.compile(r"(%[0-9A-Fa-f]{2})")
 _RESERVED = frozenset(":/?#[]@!$&'()*+,;=%")
 _PATH_SESSION = re.compile(r";jsessionid=[^/;]*", re.IGNORECASE)
 # Only names that no site uses for content. `sid` may name a story, so its pages decide.
@@ -180,7 +180,9 @@ def identity(url: str) -> str:
     """The same text for every spelling of one page."""
     text = url[url.index("/") + 2 :]
     if "%" in text:
-        text = _ESCAPE.sub(_plain_escape, text)
+        parts = _ESCAPE.split(text)
+        parts[1::2] = map(_plain_escape, parts[1::2])
+        text = "".join(parts)
     if "?" not in text and ";" not in text:
         return text
     path, _, query = text.partition("?")
@@ -190,11 +192,10 @@ def identity(url: str) -> str:
     return f"{path}?{'&'.join(kept)}" if kept else path
 
 
-def _plain_escape(escape: re.Match[str]) -> str:
-    character = chr(int(escape[0][1:], 16))
-    return (
-        character if " " < character < "\x7f" and character not in _RESERVED else escape[0].upper()
-    )
+@cache
+def _plain_escape(escape: str) -> str:
+    character = chr(int(escape[1:], 16))
+    return character if " " < character < "\x7f" and character not in _RESERVED else escape.upper()
 
 
 def fingerprint(url: str, variant: str = "") -> bytes:

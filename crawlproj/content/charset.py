@@ -29,6 +29,8 @@ def choose_encoding(body: bytes, content_type: str, url: str | None = None) -> s
     if body.startswith(_BOM_BYTES):
         return _BOMS.get(body[:2], "utf-8")
     header = _header_encoding(content_type)
+    if not (body or header):
+        return "utf-8"
     if header in ("utf-16le", "utf-16be") or b"\0" in body[:16]:
         if utf16 := _utf16_without_bom(body, header):
             return utf16

@@ -71,15 +71,17 @@ def read_page(html: bytes, agent: str = "robots") -> Page:
             said.setdefault("base", attributes["href"])
         elif name.endswith("svg"):
             drawings = max(0, drawings + (1 if name == "svg" else -1))
-        if not _MAY_JUMP.isdisjoint(attributes) or name == "a":
+        is_script = name == "a" and "script:" in attributes.get("href", "").lower()
+        if is_script or not _MAY_JUMP.isdisjoint(attributes):
             page.jumps += _jumps(tag)
         links += hrefs
     if _NO_PAGE in "".join(links):
         links[:] = [link for link in links if _NO_PAGE not in link]
     if uncredited:
-        credited = Counter(map(_without_fragment, links))
-        credited.subtract(map(_without_fragment, uncredited))
-        page.uncredited = [link for link in uncredited if not credited[_without_fragment(link)]]
+        counts = Counter(links)
+        counts.subtract(uncredited)
+        credited = {link.partition("#")[0] for link, count in counts.items() if count}
+        page.uncredited = [link for link in uncredited if link.partition("#")[0] not in credited]
     if "refresh" in said:
         links[:0] = [found.url for found in refresh_references(said["refresh"])]
     page.base, page.canonical = said.get("base"), _tidy(said.get("canonical"))
@@ -114,10 +116,6 @@ def _read_meta(attributes: Mapping[str, str], agent: str, said: dict[str, str], 
         page.robots.append(content)
     elif attributes.get("http-equiv", "").lower() == "refresh":
         said.setdefault("refresh", content)
-
-
-def _without_fragment(reference: str) -> str:
-    return reference.partition("#")[0]
 
 
 def _tidy(text: str | None) -> str | None:

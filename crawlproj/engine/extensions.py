@@ -26,6 +26,8 @@ class CloseSpider(closespider.CloseSpider):
 
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
+        if self.close_on["pagecount"] and not self.close_on["pagecount_no_item"]:
+            crawler.signals.disconnect(self.page_count, signals.response_received)
         self.close_on["pagecount"] = 0
 
 

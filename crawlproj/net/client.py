@@ -262,7 +262,7 @@ async def _read_body(
     connection: Connection, head: Head, max_size: int, deadline: asyncio.Timeout
 ) -> bytes | None:
     """A redirect or an error is an answer even if its body breaks off, and then has none."""
-    if head.code < 300:
+    if head.code < 300 or head.code == 304:
         return await connection.read_body(head, max_size)
     # The deadline now ends the body alone, and no longer fails the fetch.
     until = deadline.when()

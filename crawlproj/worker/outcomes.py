@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import filterfalse
 
 from crawlproj.content.references import Role
 from crawlproj.content.sitemap import is_named_like_a_sitemap
@@ -147,9 +148,9 @@ class Outcomes:
             suspects = download.session.suspects
             suspects.judge(outcome, links, reading.record["links"] or [], reading.html)
         if reading.uncredited:
-            uncredited = set(reading.uncredited)
-            outcome.uncredited = seen.pack(url for url in followed if url in uncredited)
-            outcome.credited += seen.pack(url for url in followed if url not in uncredited)
+            is_uncredited = set(reading.uncredited).__contains__
+            outcome.uncredited = seen.pack(filter(is_uncredited, followed))
+            outcome.credited += seen.pack(filterfalse(is_uncredited, followed))
         else:
             outcome.credited += seen.pack(followed)
         outcome.links += links
