@@ -279,9 +279,8 @@ def _translate(sql: str) -> tuple[bytes, int]:
     before = 0
     if found := ROWS.search(sql):
         before = sql.count("?", 0, found.start())
-        columns = columns_of(found[1])
-        arrays = ", ".join(f"%b::{_TYPES[kind]}[]" for _, kind in columns)
-        names = ", ".join(name for name, _ in columns)
-        table = f"(SELECT * FROM unnest({arrays}) AS given({names}))"
+        # In a FROM clause, each array would first be copied into a table of its own.
+        columns = (f"unnest(%b::{_TYPES[kind]}[]) AS {name}" for name, kind in columns_of(found[1]))
+        table = f"(SELECT {', '.join(columns)})"
         sql = sql[: found.start()] + table + sql[found.end() :]
     return re.sub(r"\?", "%s", sql).encode(), before
