@@ -9,14 +9,13 @@ import orjson
 
 from crawlproj.frontier.politeness import HORIZON
 from crawlproj.model import Batch, Grant, HostInfo, HostState, Kind, RobotsFile, Skip, Ticket
-from crawlproj.store.candidates import WITH_SLOTS, Choice
+from crawlproj.store.candidates import Choice
 from crawlproj.store.leases import Clock, Leases
 from crawlproj.store.schema import CLAIMED, QUEUED, SKIPPED
 from crawlproj.store.urls import Row, Urls
 from crawlproj.urls import host_of, site_of
 
 _SKIPPED_AT_ONCE = 5000
-_OUTSIDE_PATIENCE = 20.0
 
 
 class Claim:
@@ -140,44 +139,3 @@ class Claim:
 def _is_no_page(row: Row) -> bool:
     route = row.route()
     return route.kind in (Kind.SITEMAP, Kind.OUTSIDE) or bool(route.trap_test)
-
-
-def worth_waiting(urls: Urls, now: float) -> bool:
-    """Whether a host with queued URLs will be ready within the crawl's patience."""
-    plan = urls.plan
-    # Until some host has answered, there is no outage to sit out: the seeds are simply dead.
-    outage = plan.patience if urls.job.live_origin else -1.0
-    return bool(
-        urls.db.run(
-            f"SELECT 1 {WITH_SLOTS} AND coalesce(g.ready_at, 0) <= ?"
-            " AND (h.retry_at <= ? OR h.retry_at <= coalesce(h.down_since, ?) + ?) LIMIT 1",
-            now + plan.longest_wait,
-            now,
-            now,
-            outage,
-        )
-    )
-
-
-def skip_busy_sites(urls: Urls, now: float) -> None:
-    """Give up the outside links for which the crawl would have to wait long."""
-    for row in urls.select(
-        "FROM hosts h JOIN slots g ON g.name = h.slot JOIN urls u ON u.host = h.name"
-        f" AND u.state = {QUEUED} WHERE h.first IS NOT NULL AND g.ready_at > ?",
-        now + _OUTSIDE_PATIENCE + 2 * urls.plan.politeness.default.delay,
-    ):
-        if row.route().kind is Kind.OUTSIDE:
-            urls.move(row, SKIPPED, Skip.BUSY)
-    urls.flush_hosts()
-
-
-def unpark_hosts(urls: Urls, now: float) -> bool:
-    """Let the hosts that have never answered have their last try. False if there are none."""
-    return bool(urls.job["queued"]) and bool(
-        urls.db.run(
-            "UPDATE hosts SET retry_at = 0"
-            " WHERE first IS NOT NULL AND retry_at > ? AND state LIKE ? RETURNING name",
-            now,
-            '%"parked":true%',
-        )
-    )

@@ -42,6 +42,7 @@ _WRITER_SETTINGS = {
     "enable_hashjoin": "off",
     "enable_mergejoin": "off",
     "plan_cache_mode": "force_generic_plan",
+    "lock_timeout": "0",
 }
 # A lost connection, too many of them, a table in upkeep, a restart, and being cut off.
 _PASSING_TROUBLES = ("08", "53300", "55P03", "57P", "25P03")

@@ -12,25 +12,21 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crawlproj.model import Batch, Grant, Link, Skip, StoredCookie
+from crawlproj.model import Batch, Grant, StoredCookie
 from crawlproj.store import queries
+from crawlproj.store.batch import Commit
 from crawlproj.store.candidates import Choice, ask_choice
-from crawlproj.store.captures import write_captures
-from crawlproj.store.claims import Claim, skip_busy_sites, unpark_hosts, worth_waiting
+from crawlproj.store.claims import Claim
 from crawlproj.store.cookies import CookieTable
 from crawlproj.store.database import Database, LeaseLost
-from crawlproj.store.families import release_suspects, settle_families
+from crawlproj.store.ending import wind_up
 from crawlproj.store.files import Files
-from crawlproj.store.intake import credited_hosts, rejudge, take_offers
-from crawlproj.store.items import write_items
-from crawlproj.store.leases import LEASE_SECONDS, Clock, Leases, dismiss, save_hosts
+from crawlproj.store.intake import credited_hosts
+from crawlproj.store.leases import LEASE_SECONDS, Clock, dismiss
 from crawlproj.store.locks import PAGE_LIMIT, locks_for, needs_whole_crawl, slot_locks
-from crawlproj.store.pending import follow_up
 from crawlproj.store.plan import Plan
-from crawlproj.store.schema import QUEUED, JobState
-from crawlproj.store.trials import queue_trials
-from crawlproj.store.urls import Row, Urls, halves
-from crawlproj.store.visits import Visits
+from crawlproj.store.schema import JobState
+from crawlproj.store.urls import Urls
 
 if TYPE_CHECKING:
     from crawlproj.store.ranking import Ranker
@@ -116,7 +112,7 @@ class Store:
                 choice = ask_choice(urls, self.token, batch, now)()
                 grant = Claim(urls, self.token, batch, choice).fill(clock)
                 if not (job["claimed"] or grant.more):
-                    self._wind_up(urls, grant, now)
+                    wind_up(urls, grant, now, self._moves)
             self._report(job, grant, cookies)
         self._upkeep_at = now + _UPKEEP_INTERVAL
         self._needs_whole_crawl = not (job["claimed"] and self._may_go_side_by_side(job))
@@ -197,116 +193,9 @@ class Store:
     def _commit(
         self, urls: Urls, batch: Batch, archives: list[tuple[bytes, bytes]], credited: set[str]
     ) -> tuple[Clock, list[StoredCookie]]:
-        """Also gives the other workers' cookies. The questions come first, and go together."""
-        leases = Leases(self._db, self.token, (info.name for info in batch.slots))
-        returned = urls.ask_in("id", (ticket.id for ticket in batch.returned))
-        visits, cookies = Visits(urls, batch.outcomes), self._cookies.ask_news()
+        """Also gives the other workers' cookies."""
+        commit, cookies = Commit(urls, self._files, self.token, batch), self._cookies.ask_news()
         clock = self._clock(self._db, lambda: urls.job)
         self._check_in(urls, clock.now)
-        self._archive(urls.job, batch, archives)
-        leases.report(batch.slots, clock)
-        self._take_news(urls, clock, batch)
-        self._take_back(urls, batch, returned())
-        shallower = self._take_start(urls, batch)
-        if batch.outcomes:
-            shallower += visits.write(self._files, credited)
-        settle_families(urls, batch.outcomes)
-        follow_up(urls, shallower, self._hosts_with_suspects(urls.job, batch))
+        commit.write(clock, archives, credited)
         return clock, self._cookies.exchange(urls, cookies, batch.cookies)
-
-    def _archive(self, job: JobState, batch: Batch, archives: list[tuple[bytes, bytes]]) -> None:
-        if archives:
-            places = self._files.append_warc(job, self.token, archives)
-            archived = (outcome for outcome in batch.outcomes if outcome.archive)
-            for outcome, place in zip(archived, places, strict=True):
-                if outcome.record:
-                    outcome.record["warc"] = place
-        write_captures(self._db, self._files, job, self.token, batch.outcomes)
-
-    def _take_news(self, urls: Urls, clock: Clock, batch: Batch) -> None:
-        job, run = urls.job, self._db.run
-        save_hosts(self._db, batch.hosts, clock)
-        job.live_origin = batch.live_origin or job.live_origin
-        latest = {file.origin: file for file in batch.robots}.values()
-        run(
-            "INSERT INTO robots SELECT * FROM ROWS(origin text, fetched_at real, body bytes) r"
-            " WHERE true ON CONFLICT (origin) DO UPDATE"
-            " SET fetched_at = excluded.fetched_at, body = excluded.body",
-            # By the wall clock: after a jump, reading robots.txt anew is the polite way to err.
-            rows=[
-                (file.origin, clock.shared(file.fetched_at) - job.clock_offset, file.body)
-                for file in latest
-            ],
-        )
-        run(
-            "INSERT INTO moves SELECT * FROM ROWS(number int, seed text, target text) r",
-            rows=[(number, *move) for number, move in enumerate(batch.moves, job.moves + 1)],
-        )
-        job.moves += len(batch.moves)
-
-    def _take_back(self, urls: Urls, batch: Batch, rows: list[Row]) -> None:
-        returned = {ticket.id: ticket for ticket in batch.returned}
-        for row in rows:
-            ticket = returned[row.id]
-            urls.move(row, QUEUED)
-            if row.attempts != ticket.attempts or ticket.demotion:
-                row.rank += ticket.demotion
-                row.attempts = ticket.attempts
-                urls.edited(row)
-
-    def _take_start(self, urls: Urls, batch: Batch) -> list[Row]:
-        """Returns the fetched URLs whose depth has shrunk."""
-        for output in batch.started:
-            # Every run and every worker calls start(), and only the first one's items count.
-            if output.number is None or output.number >= urls.job["started"]:
-                if output.number is not None:
-                    urls.job.counts["started"] = output.number + 1
-                urls.job.count("reached")
-                write_items(urls, self._files, output.items)
-        return take_offers(urls, [(link, link.step, None) for link in batch.roots])
-
-    def _hosts_with_suspects(self, job: JobState, batch: Batch) -> set[str]:
-        """A page limit is for the real pages of all hosts first."""
-        if not job[f"skipped:{Skip.SUSPECT}"] or self._plan.limits.pages:
-            return set()
-        return {outcome.ticket.host for outcome in batch.outcomes}
-
-    def _wind_up(self, urls: Urls, grant: Grant, now: float) -> None:
-        """No worker has a ticket: do what was left for last, or declare the crawl drained."""
-        job, plan = urls.job, self._plan
-        if job.pages_left(plan.limits.pages) <= 0:
-            grant.drained = True
-            return
-        if job["queued"] and "external" in job.identity:
-            skip_busy_sites(urls, now)
-        if job["queued"] and worth_waiting(urls, now):
-            return
-        grant.more = True
-        if job[f"skipped:{Skip.SITEMAPS_FIRST}"]:
-            job.sitemaps_read = True
-            rejudge(urls, only=Skip.SITEMAPS_FIRST)
-            return
-        queued = job["queued"]
-        release_suspects(urls)
-        if job["queued"] > queued or queue_trials(urls) or unpark_hosts(urls, now):
-            return
-        if job.moves_judged < job.moves == self._moves:
-            # Links to where a seed has moved may have been seen before it did.
-            job.moves_judged = job.moves
-            rejudge(urls, only=Skip.SCOPE)
-        elif job.moves_judged == job.moves and not self._add_leftovers(urls):
-            grant.more, grant.drained = False, True
-
-    def _add_leftovers(self, urls: Urls) -> bool:
-        job = urls.job
-        if self._plan.leftovers is None or not job["reached"]:
-            return False
-        position = job.leftovers_added
-        links, job.leftovers_added = self._plan.leftovers(position)
-        known = {row.key for row in urls.where_in("key", (_key(link) for link in links))}
-        take_offers(urls, [(link, link.step, None) for link in links if _key(link) not in known])
-        return job.leftovers_added > position
-
-
-def _key(link: Link) -> int:
-    return int(halves(link.fingerprint)[0])
