@@ -1,5 +1,6 @@
 """The `crawlproj` command: `scrapy` with our commands, in any folder or Scrapy project."""
 
+import gc
 import os
 import re
 import sys
@@ -46,7 +47,13 @@ def main() -> None:
         listed = textwrap.fill(f"Arguments: {', '.join(ARGUMENT_FORMS)}.", 88)
         print(_USAGE.format(arguments=listed))
     else:
+        # Loading makes many objects and next to no garbage.
+        gc.set_threshold(200_000)
         try:
+            from crawlproj.commands.jobs import run_directly
+
+            if (code := run_directly(words)) is not None:
+                sys.exit(code)
             _execute(words)
         except KeyboardInterrupt:
             sys.exit(130)
