@@ -27,12 +27,16 @@ class Clock:
         offset = job().clock_offset
         self.now = job_time(db, job(), read)
         self.has_jumped = job().clock_offset != offset
+        self.exact: dict[float, float] = {}
+        """The moments that were shared. Read back, they need no allowance for a round trip."""
 
     def shared(self, moment: float) -> float:
-        return min(max(0.0, moment - self._before + self.now), _NEVER)
+        shared = moment - self._before + self.now
+        self.exact[shared] = moment
+        return min(max(0.0, shared), _NEVER)
 
     def local(self, moment: float) -> float:
-        return moment - self.now + self._after
+        return self.exact.get(moment, moment - self.now + self._after)
 
 
 @dataclass(slots=True)

@@ -128,7 +128,8 @@ class Store:
         if choice.hosts or batch.load:
             with transaction(db, plan, token, self._locks_to_claim(batch, choice)) as urls:
                 claim = Claim(urls, token, batch, choice)
-                clock = self._clock(db, lambda: urls.job)
+                earlier, clock = clock, self._clock(db, lambda: urls.job)
+                clock.exact = earlier.exact
                 self._check_in(urls, clock.now)
                 grant = claim.fill(clock)
         self._report(urls.job, grant, cookies)

@@ -154,4 +154,5 @@ def test_lease_times_do_not_depend_on_this_machines_date(connect, monkeypatch):
     in_a_minute = time.monotonic() + 60
     clock = Clock(db, JobState)
     assert today + 59 < clock.shared(in_a_minute) < today + 120
-    assert clock.local(clock.shared(in_a_minute)) >= in_a_minute - 1e-6
+    assert Clock(db, JobState).local(clock.shared(in_a_minute)) >= in_a_minute - 1e-6
+    assert clock.local(clock.shared(in_a_minute)) == in_a_minute
