@@ -43,7 +43,13 @@ def _on_reach(subject: Subject, reader: JobReader) -> Iterator[str]:
         if job["failed"] or any(job[f"skipped:{skip}"] for skip in Skip):
             yield "only one page was reached. Its links failed or were skipped, as counted above."
         else:
-            yield "only one page was reached. It has no links: try -a sitemap=yes or render=auto."
+            may_help = {
+                "-a sitemap=yes": not arguments.sitemap,
+                "-a render=auto": arguments.render == "never",
+                "-a login= if that page is a login form": job["redirects"] and not arguments.login,
+            }
+            advice = ", or ".join(words for words, helps in may_help.items() if helps)
+            yield "only one page was reached, and it has no links." + (advice and f" Try {advice}.")
     if arguments.render == "never" and job["scripted"] and job["scripted"] * 20 >= pages:
         empty = counted(job["scripted"], "page")
         yield f"{empty} looked empty without scripts. Try -a render=auto."

@@ -104,6 +104,12 @@ def test_hints(serve, crawl, routes, arguments, words):
     assert words in hints(crawl(serve(routes).url, **arguments))
 
 
+def test_a_lone_page_gets_only_advice_that_may_help(serve, crawl):
+    site = serve({"/": Answer(status=302, headers={"Location": "/in"}), "/in": page("Log in")})
+    said = hints(crawl(site.url, sitemap="yes"))
+    assert "no links. Try -a render=auto, or -a login=" in said
+
+
 def test_no_hint_where_all_went_as_asked(serve, crawl):
     site = serve(tree(5) | {"/4": Answer(status=403)})
     assert hints(crawl(site.url, match="/1$", **{"css.words": "p"})) == ""
