@@ -5,6 +5,7 @@ import os
 import re
 import sys
 import textwrap
+from itertools import takewhile
 
 from crawlproj.version import __version__
 
@@ -20,7 +21,7 @@ Corpus     crawlproj corpus https://example.org/ corpus
 Audit      crawlproj audit https://example.org/
 Watch      crawlproj watch https://example.org/
 Mirror     crawlproj mirror https://example.org/ copy
-Archive    crawlproj https://example.org/ -a warc=yes -a assets=yes
+Archive    crawlproj https://example.org/ -a warc=yes -a assets=all
 Python     crawlproj runspider prices.py -O prices.csv
 
 The same command goes on with a crawl that was stopped. On its job folder:
@@ -35,6 +36,7 @@ The same command goes on with a crawl that was stopped. On its job folder:
 
 Add -h to a command for its options. Scrapy's other commands work too."""
 _LOOKS_LIKE_A_URL = re.compile(r"[^-\s][^\s]*[.:/]|localhost$")
+_TAKE_A_VALUE = ("-a", "-s", "-o", "-O", "-L")
 
 
 def main() -> None:
@@ -59,16 +61,26 @@ def main() -> None:
             sys.exit(130)
 
 
+def _spelled_out(words: list[str]) -> list[str]:
+    """The words for Scrapy. With no command they mean a crawl, and options may precede its URLs."""
+    if words[0] == "help":
+        return [*words[1:], "--help"]
+    start = 0
+    while start < len(words) and words[start] in _TAKE_A_VALUE:
+        start += 2
+    seeds = list(takewhile(_LOOKS_LIKE_A_URL.match, words[start:]))
+    options = words[:start] + words[start + len(seeds) :]
+    if seeds:
+        return ["crawl", "site", "-a", f"seed={' '.join(seeds)}", *options]
+    return ["crawl", "site", *options] if start >= len(words) else words
+
+
 def _execute(words: list[str]) -> None:
     from scrapy.cmdline import execute
     from scrapy.utils.conf import closest_scrapy_cfg
     from scrapy.utils.project import get_project_settings
 
-    seeds = []
-    while words and _LOOKS_LIKE_A_URL.match(words[0]):
-        seeds.append(words.pop(0))
-    if seeds:
-        sys.argv[1:] = ["crawl", "site", "-a", f"seed={' '.join(seeds)}", *words]
+    sys.argv[1:] = _spelled_out(words)
     if not closest_scrapy_cfg():
         os.environ.setdefault("SCRAPY_SETTINGS_MODULE", "crawlproj.settings")
     settings = get_project_settings()

@@ -110,13 +110,18 @@ def demo(tmp_path):
 
 def test_each_job_of_the_readme_runs_without_extras(bare, demo, tmp_path):
     assert "crawlproj URL" in bare.run("crawlproj --help", tmp_path).stdout
-    assert "crawlproj corpus [options]" in bare.run("crawlproj corpus -h", tmp_path).stdout
+    assert "crawlproj corpus [options]" in bare.run("crawlproj help corpus", tmp_path).stdout
     assert len(jobs()) == 7
     for job in jobs():
         bare.run(f"{job.replace('example.org', f'{demo}/shop/')} -s DOWNLOAD_DELAY=0", tmp_path)
     assert "scrub it" in (tmp_path / "corpus/llms-full.txt").read_text()
     assert (tmp_path / "copy/index.html").exists()
     assert (tmp_path / "prices.xlsx").exists()
+
+
+def test_options_may_come_before_the_url(bare, demo, tmp_path):
+    bare.run(f"crawlproj -s DOWNLOAD_DELAY=0 -O a.jsonl {demo}/shop/ -a scope=seeds", tmp_path)
+    assert [record["title"] for record in read_lines(tmp_path / "a.jsonl")] == ["Feeder shop"]
 
 
 def test_each_feed_export_and_report_is_written_without_extras(bare, demo, tmp_path):
