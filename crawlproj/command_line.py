@@ -28,7 +28,7 @@ from crawlproj.launch import Finished, launch
 from crawlproj.settings import TABLE_EXPORTERS
 from crawlproj.spiders.site import SiteSpider
 from crawlproj.worker.invocation import HANDOVER, TYPED, program
-from crawlproj.worker.processes import fork_early
+from crawlproj.worker.processes import fork_spares
 
 _OWN = (SETTINGS_PRIORITIES["command"], SETTINGS_PRIORITIES["cmdline"])
 _INCOMPLETE = 3
@@ -75,11 +75,11 @@ class CheckedCommand(BaseRunSpiderCommand):
             given = orjson.loads(order)
             opts.spargs = given["arguments"]
             self.settings.setdict(given["settings"] | {HANDOVER: order}, "cmdline")
-        # A spider of the user's may hold something that does not survive a fork.
-        if "workers" in opts.spargs and args == ["site"]:
-            # The first process reports a wrong value.
-            with suppress(InputError):
-                fork_early(parse_arguments({"workers": opts.spargs["workers"]}).workers)
+        # Another spider may mean something else by `workers`.
+        if args == ["site"] or isinstance(self, CrawlingCommand):
+            # A wrong value is reported with the others.
+            with suppress(InputError, ValueError):
+                fork_spares(_likely_helpers(opts.spargs, self.settings))
 
     def launch(self, spider: type[Spider], arguments: dict[str, str]) -> Finished:
         assert self.crawler_process
@@ -133,6 +133,13 @@ class ExportingCommand(CrawlingCommand):
         except OutputError as error:
             Console().print(f"Error: {error}")
             self.exitcode = 1
+
+
+def _likely_helpers(arguments: dict[str, str], settings: BaseSettings) -> int:
+    """How many more workers the crawl may soon want. With a delay, the CPU is seldom the limit."""
+    if "workers" in arguments:
+        return parse_arguments({"workers": arguments["workers"]}).workers - 1
+    return int((os.process_cpu_count() or 1) > 1 and not settings.getfloat("DOWNLOAD_DELAY"))
 
 
 def _path_of(value: object) -> str:

@@ -76,6 +76,9 @@ def launch(
         return Finished(exit_code_for(error))
     if error:
         raise error
+    if started and is_supervised() and not has_own_code(crawler):
+        # The first process waits for this one, and all that it wrote is closed.
+        os._exit(started[0].exit_code)
     gc.freeze()  # Spares the exit a last collection.
     return Finished(started[0].exit_code, started[0].folder.path) if started else Finished(1)
 

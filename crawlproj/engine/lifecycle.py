@@ -22,7 +22,7 @@ from crawlproj.store.reader import JobReader
 from crawlproj.worker.control import EXPECTED_ERRORS
 from crawlproj.worker.hints import Subject
 from crawlproj.worker.invocation import BRIEF, Invocation
-from crawlproj.worker.processes import is_supervised
+from crawlproj.worker.processes import dismiss_spares, is_supervised
 from crawlproj.worker.summary import Summary
 from crawlproj.worker.supervisor import Supervisor
 
@@ -122,6 +122,8 @@ class Lifecycle:
             self._supervisor.start(folder)
             if self._may_grow:
                 self._supervisor.grow_with_load(folder, lambda: worker.counts)
+            else:
+                dismiss_spares()
             limit = self._subject.page_limit
             self.control.console.show_progress(lambda: self._worker.counts, limit)
 

@@ -3,13 +3,18 @@
 Each has a process group of its own, so that Ctrl-C goes to the first alone.
 """
 
+import atexit
+import json
 import os
+import runpy
+import signal
 import socket
 import sys
 import threading
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NoReturn
 
 import orjson
 
@@ -39,7 +44,7 @@ class Process:
                 os.kill(self.pid, number)
 
 
-_forked: dict[int, Process] = {}
+_spares: list[Process] = []
 
 
 def is_supervised() -> bool:
@@ -87,33 +92,64 @@ class SupervisorLine:
         return int(reason != "finished")
 
 
-def fork_early(workers: int) -> None:
-    """Spares the others the loading of Python and Scrapy. Call it before there is an event loop.
+def fork_spares(count: int) -> None:
+    """Forks processes that wait to become workers, which need not load Python and Scrapy again.
 
-    It returns in each of them too. Only on Linux is it safe to go on after a fork.
+    Call it before there is an event loop. Only on Linux is it safe to go on after a fork.
     """
     if sys.platform != "linux" or is_supervised():
         return
-    for number in range(1, workers):
+    for _ in range(count):
         ours, theirs = socket.socketpair()
-        if pid := os.fork():
-            theirs.close()
-            _forked[number] = Process(pid, ours)
-            continue
-        for line in (ours, *(process.line for process in _forked.values())):
-            line.close()
-        os.setpgid(0, 0)
-        os.environ[LINE] = f"{number} {theirs.detach()}"
-        return
+        if not (pid := os.fork()):
+            for line in (ours, *(spare.line for spare in _spares)):
+                line.close()
+            _spares.clear()
+            _stand_by(theirs)
+        theirs.close()
+        os.setpgid(pid, 0)
+        _spares.append(Process(pid, ours))
+    atexit.register(dismiss_spares)
+
+
+def _stand_by(line: socket.socket) -> NoReturn:
+    # Unbuffered, as the next message is for the worker that this becomes.
+    with line.makefile("rb", buffering=0) as messages:
+        order = messages.readline()
+    if not order.endswith(b"\n"):
+        os._exit(0)
+    number, command, environment = json.loads(order)
+    os.environ.clear()
+    os.environ.update(environment | {LINE: f"{number} {line.detach()}"})
+    sys.argv[1:] = command
+    runpy.run_module("crawlproj", run_name="__main__")
+    sys.exit()
+
+
+def has_spare() -> bool:
+    return bool(_spares)
+
+
+def dismiss_spares() -> None:
+    while _spares:
+        spare = _spares.pop()
+        spare.signal(signal.SIGKILL)
+        spare.line.close()
+        os.waitpid(spare.pid, 0)
 
 
 def start(number: int, command: list[str], more: dict[str, str]) -> Process:
-    """The worker that was forked early, or else the command run again."""
-    if number in _forked:
-        return _forked.pop(number)
+    """Runs `crawlproj` with these words: in a spare, or else in a new process."""
+    environment = os.environ | more
+    if _spares:
+        spare = _spares.pop()
+        # One that has died is noticed like any worker that has. Names may not be valid Unicode.
+        with suppress(OSError):
+            spare.line.sendall(json.dumps([number, command, environment]).encode() + b"\n")
+        return spare
     ours, theirs = socket.socketpair()
     with theirs:
         theirs.set_inheritable(True)
         words = [sys.executable, "-m", "crawlproj", *command]
-        environment = os.environ | more | {LINE: f"{number} {theirs.fileno()}"}
+        environment[LINE] = f"{number} {theirs.fileno()}"
         return Process(os.posix_spawn(sys.executable, words, environment, setpgroup=0), ours)

@@ -30,9 +30,9 @@ _POLL = 0.02
 _CRASHES_IN_A_ROW = 5
 _STEADY_SECONDS = 2.0
 _BUSY = 0.9
-_MOMENT = 0.25
-_WORTH_A_WORKER = 1.5
-"""Seconds of queued work. Less is done before a new process has loaded."""
+_MOMENT = 0.15
+_WORTH_A_WORKER, _WORTH_A_SPARE = 1.5, 0.5
+"""Seconds of queued work. Less is done before a new process, or a spare one, is up to speed."""
 _MOST_ADDED = 3
 """More would mostly wait for the store's write lock."""
 
@@ -153,4 +153,5 @@ async def _needs_help(counts: Counts) -> bool:
     seconds, now = time.monotonic() - began, counts()
     rate = (now.get("done", 0) - done) / seconds
     is_busy = time.process_time() - used > _BUSY * seconds
-    return is_busy and 0 < rate < now.get("queued", 0) / _WORTH_A_WORKER
+    least = _WORTH_A_SPARE if processes.has_spare() else _WORTH_A_WORKER
+    return is_busy and 0 < rate < now.get("queued", 0) / least

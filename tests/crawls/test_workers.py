@@ -49,6 +49,41 @@ def test_one_host_is_shared_with_one_console_and_one_output(serve, team, tmp_pat
     assert len(archives) == 3 and all((result.folder / name).exists() for name in archives)
 
 
+def test_forked_workers_take_their_share(serve, crawl):
+    routes, site = tree(600), serve()
+
+    def archives():
+        return list((crawl.cwd / "job").rglob("*.warc.gz"))
+
+    def answer(asked):
+        wait = 0.005 if len(archives()) >= 3 else 0.7
+        return Answer(routes[asked.path], wait=wait) if asked.path in routes else None
+
+    site.fallback = answer
+    result = crawl(site.url, workers=3, warc="yes")
+    assert sorted(site.paths()) == sorted(result.by_path) == sorted(routes)
+    assert len({record["warc"]["file"] for record in result.records}) == 3
+
+
+@pytest.mark.skipif(os.process_cpu_count() < 2, reason="one core gets one process")
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_spare_process_ends_with_the_command(serve, crawl, number):
+    site = serve(tree(2000), latency=0.5)
+    running = crawl.start(site.url)
+    wait_until(site.paths)
+    (spare,) = children(running.process.pid)
+    running.process.send_signal(number)
+    running.finish(None)
+    wait_until(lambda: not is_alive(spare))
+
+
+def test_a_crawl_with_a_delay_is_one_process(serve, crawl):
+    site = serve(tree(2000))
+    running = crawl.start(site.url, DOWNLOAD_DELAY=0.1)
+    wait_until(site.paths)
+    assert children(running.process.pid) == []
+
+
 def test_the_page_and_depth_limits_stay_exact(serve, team):
     site = slow_until_shared(serve, tree(1000), 3)
     result = team(site.url, workers=3, DEPTH_LIMIT=4, CLOSESPIDER_PAGECOUNT=401).finish()
