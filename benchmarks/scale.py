@@ -129,8 +129,8 @@ def ten_million(bench):
     table.row(few, queued, *run_cells(small), "", start, len(small.log) / pages)
     queued, large = _resume_with_queue(bench, many, pages)
     table.row(
-        *(many, queued, *run_cells(large, 400)),
-        figure(large.rate / small.rate, "%", least=0.7),
+        *(many, queued, *run_cells(large, 300)),
+        figure(large.rate / small.rate, "%", least=0.8),
         figure(large.first_request, " s", most=5),
         len(large.log) / pages,
         _bytes_per_url(large.folder),

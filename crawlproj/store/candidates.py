@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from math import inf
 
 import orjson
 
@@ -22,6 +23,7 @@ class Candidate:
 
     name: str
     slot: str
+    rank: float
     waiting: int
     claimed: int
     fetched: int
@@ -41,6 +43,8 @@ class Choice:
     hosts: dict[str, Candidate] = field(default_factory=dict)
     more: bool = False
     """Others may have been hidden behind these."""
+    reach: float = -inf
+    """A URL with a higher rank than this would not have changed the choice."""
 
     def slots(self) -> set[str]:
         return {host.slot for host in self.hosts.values()}
@@ -60,7 +64,7 @@ def ask_choice(urls: Urls, worker: int, batch: Batch, now: float) -> Callable[[]
     full = [slot for slot, tickets in load.items() if tickets >= most]
     full = [] if politeness.by_domain or politeness.local else full[:_MOST_EXCLUDED]
     reply = urls.db.ask(
-        "SELECT h.name, h.slot, h.waiting, h.claimed, h.fetched, h.down_since, h.state,"
+        "SELECT h.name, h.slot, h.rank, h.waiting, h.claimed, h.fetched, h.down_since, h.state,"
         f" h.noise, g.state {WITH_SLOTS} AND h.retry_at <= ?"
         " AND coalesce(g.ready_at, 0) <= ?"
         " AND coalesce(g.worker, ?) = ? AND h.slot NOT IN (SELECT slot FROM ROWS(slot text) r)"
@@ -81,6 +85,7 @@ def _choose(candidates: list[Candidate], plan: Plan, batch: Batch) -> Choice:
     for host in candidates:
         if total >= batch.want:
             break
+        choice.reach = host.rank
         rule = politeness.rule_for(host.name)
         state = SlotState(**orjson.loads(host.slot_state or "{}"))
         count = min(politeness.most_tickets(rule, state) - load[host.slot], batch.want)
@@ -91,6 +96,8 @@ def _choose(candidates: list[Candidate], plan: Plan, batch: Batch) -> Choice:
             choice.hosts[host.name] = host
             load[host.slot] += min(host.count, host.waiting)
             total += min(host.count, host.waiting)
+    if total < batch.want:
+        choice.reach = inf
     # Many hosts behind one slot may have hidden the others.
     choice.more = 0 < total < batch.want <= len(candidates)
     return choice

@@ -1,6 +1,7 @@
 """The work that is left for last, and the end of a crawl."""
 
 from crawlproj.model import Grant, Kind, Link, Skip
+from crawlproj.store.backlog import admit
 from crawlproj.store.candidates import WITH_SLOTS
 from crawlproj.store.families import release_suspects
 from crawlproj.store.intake import rejudge, take_offers
@@ -16,6 +17,9 @@ def wind_up(urls: Urls, grant: Grant, now: float, known_moves: int) -> None:
     job, plan = urls.job, urls.plan
     if job.pages_left(plan.limits.pages) <= 0:
         grant.drained = True
+        return
+    if admit(urls):
+        grant.more = True
         return
     if job["queued"] and "external" in job.identity:
         _skip_busy_sites(urls, now)

@@ -7,7 +7,7 @@ from itertools import islice
 from crawlproj.frontier.orders import Source
 from crawlproj.model import Kind, Link, Outcome, Skip
 from crawlproj.store.database import Database
-from crawlproj.store.schema import CLAIMED, DONE, QUEUED, SKIPPED
+from crawlproj.store.schema import BACKLOG, CLAIMED, DONE, QUEUED, SKIPPED
 from crawlproj.store.urls import WAITING, Row, Urls, halves, rank_bonus, unpack_keys
 from crawlproj.urls import fingerprint
 
@@ -53,7 +53,7 @@ def _take_part(urls: Urls, offers: list[Offer], found: list[Row]) -> list[Row]:
                 again = replace(link.route, again=True)
                 key = fingerprint(link.url, "again")
                 missed.append((replace(link, fingerprint=key, route=again), depth, referer))
-            elif link.skip is None and row.state in (QUEUED, SKIPPED):
+            elif link.skip is None and row.state in (QUEUED, BACKLOG, SKIPPED):
                 _revise(urls, row, link, depth, referer)
             if _lower(urls, row, depth):
                 shallower.append(row)

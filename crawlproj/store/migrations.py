@@ -12,6 +12,7 @@ import orjson
 from crawlproj.model import Route, fingerprint_of
 from crawlproj.store.database import Database
 from crawlproj.store.schema import (
+    BACKLOG_INDEX,
     CAPTURES_TABLE,
     COOKIES_TABLE,
     FORMAT,
@@ -94,6 +95,7 @@ _STEPS: dict[int, tuple[str | Callable[[Database], None], ...]] = {
         CAPTURES_TABLE,
         LOCKS_TABLE,
         PENDING_TABLE,
+        BACKLOG_INDEX,
         "ALTER TABLE job ADD COLUMN worker BIGINT",
         "CREATE UNIQUE INDEX job_worker_key ON job (worker)",
         "ALTER TABLE visits ADD COLUMN host TEXT",

@@ -12,7 +12,8 @@ from crawlproj.store.database import Database
 FORMAT = 2
 """Of the job folder and the tables. A change needs a migration from every released number."""
 
-QUEUED, CLAIMED, DONE, SKIPPED = range(4)
+BACKLOG, QUEUED, CLAIMED, DONE, SKIPPED = range(-1, 4)
+"""The first counts as queued; see backlog.py."""
 IS_REDIRECT = "status >= 300 AND length(beside) = 8"
 """Of a visit, whose `beside` is then the key of its target."""
 
@@ -28,6 +29,8 @@ CREATE TABLE captures (
     key BIGINT NOT NULL, tail BIGINT NOT NULL, place TEXT NOT NULL, PRIMARY KEY (key, tail)
 );"""
 """Where the WARC files have each response of a crawl that renders, so that none goes in twice."""
+
+BACKLOG_INDEX = f"CREATE INDEX urls_backlog ON urls (rank, id) WHERE state = {BACKLOG}"
 
 LOCKS_TABLE = "CREATE TABLE locks (number SERIAL PRIMARY KEY)"
 """Rows that exist only to be locked."""
@@ -51,6 +54,7 @@ CREATE TABLE urls (
 );
 CREATE UNIQUE INDEX urls_seen ON urls (key, tail BY_HOST);
 CREATE INDEX urls_queue ON urls (host, rank, id) WHERE state = {QUEUED};
+{BACKLOG_INDEX};
 CREATE INDEX urls_claimed ON urls (worker) WHERE worker IS NOT NULL;
 CREATE INDEX urls_suspect ON urls (pattern, state, reason, depth, id)
     WHERE pattern IS NOT NULL AND state <> {DONE};

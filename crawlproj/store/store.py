@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from crawlproj.model import Batch, Grant, StoredCookie
 from crawlproj.store import queries
+from crawlproj.store.backlog import choose
 from crawlproj.store.batch import Commit
 from crawlproj.store.candidates import Choice, ask_choice
 from crawlproj.store.claims import Claim
@@ -109,7 +110,7 @@ class Store:
             else:
                 if self._ranker:
                     self._ranker.advance(urls)
-                choice = ask_choice(urls, self.token, batch, now)()
+                choice = choose(urls, self.token, batch, now)
                 grant = Claim(urls, self.token, batch, choice).fill(clock)
                 if not (job["claimed"] or grant.more):
                     wind_up(urls, grant, now, self._moves)

@@ -13,16 +13,19 @@ from crawlproj.store.database import Database
 from crawlproj.store.job_row import JobRow
 from crawlproj.store.log import Log
 from crawlproj.store.plan import Plan
-from crawlproj.store.schema import CLAIMED, DONE, QUEUED, SKIPPED, JobState
+from crawlproj.store.schema import BACKLOG, CLAIMED, DONE, QUEUED, SKIPPED, JobState
 from crawlproj.urls import host_of
 
 _COLUMNS = "id key tail host url referer depth rank state reason worker attempts pattern extra"
 _TYPES = "int int int text text int int real int text int int text text"
 _SELECT = "SELECT " + ", ".join(f"u.{column}" for column in _COLUMNS.split())
 _ROWS = f"ROWS({', '.join(map(' '.join, zip(_COLUMNS.split(), _TYPES.split(), strict=True)))})"
-_COUNTERS = {QUEUED: "queued", CLAIMED: "claimed", DONE: "done"}
+_COUNTERS = {QUEUED: "queued", BACKLOG: "queued", CLAIMED: "claimed", DONE: "done"}
 WAITING = (Skip.SUSPECT, Skip.TRAP)
 _FIRST = -1e18
+_NEW = BACKLOG - 1
+_LONG_QUEUE = 100_000
+"""From here on, a commit's new URLs seldom share a page of the queue's index."""
 
 halves = struct.Struct("<qq").unpack
 
@@ -84,6 +87,8 @@ class Urls:
         self.locks = locks
         """The names that the transaction has locked. None stands for the whole crawl."""
         self._job_row = JobRow(db, None if locks is None else worker)
+        self.has_backlog = plan.order.by_depth and not (plan.order.by_size or db.has_named_locks)
+        """Other orders need each URL in its host's queue, and so do locks on single hosts."""
         self.log = Log(db, is_deferred=locks is not None)
         self.credit: dict[int, float] = {}
         """By key, what this transaction's links do to ranks. A new URL takes its own at once."""
@@ -158,7 +163,7 @@ class Urls:
             rank = rank + effect if self.plan.order.additive else effect
         row = Row(
             self.job.urls, key, tail, host_of(link.url), link.url, referer, depth, float(rank),
-            -1, None, None, 0, link.pattern, link.route.to_json(),
+            _NEW, None, None, 0, link.pattern, link.route.to_json(),
         )  # fmt: skip
         self._new[row.id] = self._loaded[row.id] = row
         self.place(row, link.skip, waits=link.waits)
@@ -178,7 +183,12 @@ class Urls:
             elif self.plan.traps and row.pattern and waits:
                 skip = Skip.SUSPECT
                 self.suspects[row.pattern] += 1
-        self.move(row, SKIPPED if skip else QUEUED, skip)
+        self.move(row, SKIPPED if skip else BACKLOG if self._can_wait(row) else QUEUED, skip)
+
+    def _can_wait(self, row: Row) -> bool:
+        """A suspect's family must see it in the queue."""
+        is_long = self.has_backlog and self.job["queued"] >= _LONG_QUEUE
+        return is_long and row.state in (_NEW, BACKLOG) and not row.pattern
 
     def move(self, row: Row, state: int, reason: str | None = None) -> None:
         if (state, reason) == (row.state, row.reason):
@@ -206,7 +216,7 @@ class Urls:
             host.lead = min(host.lead, row.rank if is_newest else -inf)
         elif state == CLAIMED:
             self.hosts[row.host].claimed += amount
-        if state >= 0:
+        if state != _NEW:
             self.job.count(_COUNTERS.get(state) or f"skipped:{row.reason}", amount)
 
     def flush(self) -> None:

@@ -11,7 +11,7 @@ from crawlproj.frontier.orders import ORDERS
 from crawlproj.store import job_row
 from crawlproj.store.database import LeaseLost
 from crawlproj.store.leases import LEASE_SECONDS
-from crawlproj.store.schema import CLAIMED, DONE, QUEUED
+from crawlproj.store.schema import BACKLOG, CLAIMED, DONE, QUEUED
 from crawlproj.urls import host_of
 from tests.webs import least_gap, random_web, shortest_depths
 
@@ -37,7 +37,7 @@ def recorded(crawl):
 def check_counters(crawl):
     """The running totals equal a count of the rows."""
     job, rows = crawl.job, crawl.db.run("SELECT host, state, reason FROM urls")
-    names = {QUEUED: "queued", CLAIMED: "claimed", DONE: "done"}
+    names = {BACKLOG: "queued", QUEUED: "queued", CLAIMED: "claimed", DONE: "done"}
     counted = Counter(names.get(state, f"skipped:{reason}") for _, state, reason in rows)
     kept = {name for name in job.counts if name in names.values() or name.startswith("skipped:")}
     assert counted == Counter({name: job[name] for name in kept})
