@@ -17,15 +17,18 @@ logger = logging.getLogger(__name__)
 class Document:
     """A page's source and its tree. Text extraction may change the tree, so it reads it last."""
 
-    def __init__(self, html: str, base: str) -> None:
+    def __init__(self, html: str, base: str, utf8: bytes | None = None) -> None:
         self.html = html
+        self._utf8 = utf8
+        """The source as it came, if that was in UTF-8. It saves encoding it again for a search."""
         self.base = base
         """What relative links resolve against: the page's `<base>`, or else its URL."""
 
     @cached_property
     def tree(self) -> turbohtml.Document:
         with failures_named():
-            tree = turbohtml.parse(as_html(self.html), allow_declarative_shadow_roots=False)
+            html = as_html(self.html, self._utf8)
+            tree = turbohtml.parse(html, allow_declarative_shadow_roots=False)
             flatten_shadow_roots(tree)
             return tree
 

@@ -139,14 +139,19 @@ class _Graph:
                 if isinstance(name := item.get("@id"), str):
                     known = self._by_id.setdefault(name, {})
                     known.update({key: item[key] for key in item if key not in known})
-            level = _members([item[key] for item in level for key in item if key != "@context"])
+            values = (item[key] for item in level for key in item if key != "@context")
+            level = _members([value for value in values if not isinstance(value, str)])
 
     def levels_of(self, types: Collection[str]) -> Iterator[list[Item]]:
         """The items of these types: the outermost, then those nested one deeper, and so on."""
         wanted = set(map(_short, types))
-        for level in self._levels:
-            if found := [item for item in level if not _types(item).isdisjoint(wanted)]:
+        for level in self._typed_levels:
+            if found := [item for item, own in level if not own.isdisjoint(wanted)]:
                 yield found
+
+    @cached_property
+    def _typed_levels(self) -> list[list[tuple[Item, set[str]]]]:
+        return [[(item, _types(item)) for item in level] for level in self._levels]
 
     def values(self, item: Item, path: Sequence[str]) -> Iterator[str]:
         found: list[Any] = [item]
@@ -201,7 +206,9 @@ def _members(values: list[Any]) -> list[Any]:
 
 
 def _types(item: Item) -> set[str]:
-    return {_short(name) for name in _members([item.get("@type")]) if isinstance(name, str)}
+    if isinstance(declared := item.get("@type"), str):
+        return {_short(declared)}
+    return {_short(name) for name in _members([declared]) if isinstance(name, str)}
 
 
 def _short(name: str) -> str:

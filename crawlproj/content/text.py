@@ -30,7 +30,8 @@ def to_text(root: Element) -> str:
             item.extract()
     # The renderer indents only the first lines of a long block in a list, which would garble code.
     listings = []
-    for listing in root.select("pre:not(pre *)") if found else ():
+    has_listings = any(element.tag == "pre" for element in found)
+    for listing in root.select("pre:not(pre *)") if has_listings else ():
         listings.append(listing.text.strip("\n"))
         listing.text = _LISTING
     *before, last = _BLANK_LINES.sub("\n\n", root.to_text(_STYLE)).split(_LISTING)

@@ -37,7 +37,8 @@ class BodyText:
         self._document: Document | None = None
 
     def document(self, base: str) -> Document:
-        self._document = self._document or Document(self(), base)
+        utf8 = self.body if self.encoding == "utf-8" else None
+        self._document = self._document or Document(self(), base, utf8)
         return self._document
 
     def take_document(self, base: str) -> Document:
