@@ -2,7 +2,7 @@
 
 from turbohtml import Element, Text
 
-from crawlproj.content.layout import VERBATIM
+from crawlproj.content.layout import HEADINGS, HIDDEN, VERBATIM
 
 # Every other element, known or not, begins a block.
 _INLINE = frozenset(
@@ -10,29 +10,40 @@ _INLINE = frozenset(
     "rb ruby s samp small span strike strong sub sup time tt u var wbr".split()
 ) | {VERBATIM}
 _NAME_LENGTH = 60
+_MAY_BE_WHOLE = frozenset(["pre", "ul", "ol", "dl", "table"])
+_LAYOUT = f"div, table, pre, section, article, aside, form, figure, {HEADINGS}, {HIDDEN}"
 
 
 class Block:
     """An element with text somewhere inside it. Its own text is what no inner block holds."""
 
+    __slots__ = (
+        *("element", "end", "href", "images", "lines", "linked", "links", "names", "parent"),
+        *("role", "style", "tag", "text"),
+    )
+
     end: int
     """The index of the first block after it that is not inside it."""
     style: str
     """Its class attribute."""
-    names = ""
-    """Its class, its id or role, and the class of the inline element that begins its text."""
-    text = ""
-    linked = 0
-    """How many characters of its own text are in links."""
-    links = 0
-    href = ""
-    """Where the first of its links leads."""
-    images = 0
+    role: str | None
 
     def __init__(self, element: Element, tag: str, parent: int) -> None:
-        self.element, self.tag = element, tag
+        self.element = element
+        self.tag = tag
         self.parent = parent
         """The index of the block around it. The root has its own index, 0."""
+        self.names = ""
+        """Its class, its id or role, and the class of the inline element that begins its text."""
+        self.text = ""
+        self.lines = 1
+        """How many items or cells its own text is made of."""
+        self.linked = 0
+        """How many characters of its own text are in links."""
+        self.links = 0
+        self.href = ""
+        """Where the first of its links leads."""
+        self.images = 0
 
     def erase_own_text(self) -> None:
         holders = [self.element]
@@ -50,27 +61,31 @@ class Outline:
     def __init__(self, root: Element) -> None:
         self.blocks: list[Block] = []
         self.runs: list[int] = []
-        """For each text node in reading order, the index of its block."""
+        """For each run of text in reading order, the index of its block."""
         self.images: list[tuple[Element, int]] = []
-        """Each image, with the number of text nodes before it."""
+        """Each image, with the number of runs before it."""
         self._add(root, root.tag, 0, None)
 
     def _add(self, element: Element, tag: str, parent: int, href: str | None) -> None:
-        blocks, runs_before = self.blocks, len(self.runs)
+        blocks, runs = self.blocks, self.runs
+        index, runs_before = len(blocks), len(runs)
         block = Block(element, tag, parent)
         blocks.append(block)
         pieces: list[str] = []
-        self._read(element, block, len(blocks) - 1, pieces, href)
-        if len(self.runs) == runs_before:
+        if tag in _MAY_BE_WHOLE and href is None and _is_whole(element, tag):
+            self._read_whole(block, index, pieces)
+        else:
+            self._read(element, block, index, pieces, href)
+        if len(runs) == runs_before:
             blocks.pop()
             if block.images and blocks:
                 blocks[parent].images += block.images
             return
         block.end = len(blocks)
-        attr = element.attr
-        block.style = attr("class") or ""
-        label = attr("id") or attr("role") or ""
-        block.names = f"{block.style[:_NAME_LENGTH]} {label[:_NAME_LENGTH]} {block.names}"
+        block.style = style = element.attr("class") or ""
+        block.role = role = element.attr("role")
+        label = element.attr("id") or role or ""
+        block.names = f"{style[:_NAME_LENGTH]} {label[:_NAME_LENGTH]} {block.names}"
         if pieces:
             text = " ".join(pieces)
             block.text = " ".join(text.split()) if "\n" in text else text
@@ -103,3 +118,25 @@ class Outline:
                         self._read(child, block, index, pieces, child.attr("href"))
                     else:
                         self._read(child, block, index, pieces, href)
+
+    def _read_whole(self, block: Block, index: int, pieces: list[str]) -> None:
+        element = block.element
+        pieces += element.stripped_strings
+        images = element.select("img")
+        block.images = len(images)
+        self.images += [(image, len(self.runs)) for image in images]
+        if not pieces:
+            return
+        self.runs.append(index)
+        block.lines = len(element.select("li, td, th, dt, dd")) or 1
+        if links := element.select("a[href]"):
+            block.links = len(links)
+            block.linked = sum([len(link.text.strip()) for link in links]) + len(links)
+            block.href = links[0].attr("href") or ""
+
+
+def _is_whole(element: Element, tag: str) -> bool:
+    """Code, a list or a table of data is one block, unless the page is laid out with it."""
+    if tag == "table" and not element.select_one("th") and element.select_one("p, br, ul"):
+        return False
+    return not element.select_one(_LAYOUT)

@@ -1,13 +1,12 @@
 """A page's main content, as plain text or Markdown."""
 
-import re
 from functools import cache
 from typing import TYPE_CHECKING, Literal
 
 import turbohtml
 from turbohtml import Element, XPath
 
-from crawlproj.content import formulas, layout, listings, visibility
+from crawlproj.content import diagrams, formulas, layout, listings, manuals, visibility
 from crawlproj.content.document import Document, failures_named
 from crawlproj.content.head import Head, read_head
 from crawlproj.content.inventory import Inventory
@@ -25,9 +24,6 @@ MAX_DEPTH = 100
 MAX_PRUNING_WORK = 300_000_000
 # Scoring takes some kilobytes for each block. A larger page loses only its menus and hidden parts.
 MAX_SCORED_ELEMENTS = 50_000
-
-# These put all of a manual's text in the page's main landmark, and nothing else.
-_EXACT_GENERATORS = re.compile(r"\s*(?:javadoc|docutils|rustdoc)", re.IGNORECASE)
 
 
 class Extractor:
@@ -63,26 +59,22 @@ class Extractor:
 
     def _extract(self, page: Document, *, prune: bool) -> str:
         document = _parsed(page)
-        landmark = _exact_landmark(document) if prune else None
-        head = read_head(document) if prune and not landmark else None
+        manual = manuals.recognize(document) if prune else None
+        head = read_head(document) if prune and not manual else None
         # Both selectors see the page as it came, whatever the other one takes out of it.
-        chosen = document.select(self._content) if self._content else []
+        chosen = manual.parts if manual else document.select(self._content or "body")
         if self._drop:
             document.remove(self._drop)
-        if self._content:
-            root: Element | None = _gathered(chosen, document)
-        elif landmark and document in landmark.ancestors:
-            root = landmark
-        else:
-            root = document.select_one("body")
-        if root is None:
-            return ""
+        # Gathering copies the elements, which takes as long as parsing them did.
+        is_ready = len(chosen) == 1 and not self._content and document in chosen[0].ancestors
+        root = chosen[0] if is_ready else _gathered(chosen, document)
         inventory = Inventory(root)
         if not make_readable(root, inventory):
             layout.flatten(root)
             return to_text(root)
         if prune and _is_affordable(root, len(page.html)):
-            visibility.remove_unseen(root, inventory, is_scored=head is not None)
+            furniture = manual.furniture if manual else None
+            visibility.remove_unseen(root, inventory, furniture, is_scored=not manual)
             if head:
                 self._prune(root, head)
         return to_markdown(root, page.base) if self._format == "markdown" else to_text(root)
@@ -92,7 +84,7 @@ class Extractor:
             # NumPy takes a tenth of a second to import.
             from crawlproj.content.pruning import prune
 
-            prune(body, head, self._network, needs_headline=self._format == "markdown")
+            prune(body, head, self._network, is_markdown=self._format == "markdown")
 
 
 def make_readable(root: Element, inventory: Inventory) -> bool:
@@ -101,18 +93,11 @@ def make_readable(root: Element, inventory: Inventory) -> bool:
     is_shallow = not _is_deeper_than(MAX_DEPTH, root)
     if is_shallow:
         formulas.write_as_tex(root, inventory)
+        diagrams.write_labels(root, inventory)
         listings.tidy(root)
         visibility.keep_boxes_and_images(root, inventory)
     visibility.remove_unreadable(root, inventory)
     return is_shallow
-
-
-def _exact_landmark(document: turbohtml.Document) -> Element | None:
-    generator = document.select_one("meta[name=generator i]")
-    if not (generator and _EXACT_GENERATORS.match(generator.attr("content") or "")):
-        return None
-    landmarks = {*document.select("main"), *document.select("[role=main]")}
-    return landmarks.pop() if len(landmarks) == 1 else None
 
 
 def _parsed(page: Document) -> turbohtml.Document:

@@ -8,6 +8,7 @@ furniture, and either the model's verdict or the shape of a menu.
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import pairwise
 
 import numpy as np
 
@@ -26,6 +27,7 @@ _NAMES_FURNITURE = re.compile(
     r"|respond|reply|newsletter|subscr|promo|teaser|slot|outbrain|taboola|sr-only|print",
     re.IGNORECASE,
 )
+_PART_OF_ITEM = re.compile("header|footer", re.IGNORECASE)
 # With code in it, such a page is still a blog or a forum, and no manual.
 _POST = re.compile(r"dated|Posting|QAPage")
 # Counts of distinct pairs of a tag and a class. A typical commercial page has about 50.
@@ -48,13 +50,17 @@ def furniture(page: Evidence, likely: Mask) -> Mask:
     is_links = 2 * tree.below(page.linked) > size
     is_minor = 2 * kept < kept[0]
     # A suspect is cut only if the model agrees. To begin with: the links above the text.
-    suspect = tree.end <= (likely & (page.size > 0)).argmax()
+    is_text = (likely & (page.size > 0)) | (tree.index == page.headline)
+    suspect = tree.end <= is_text.argmax()
     suspect &= tree.below(page.leads_away) > 0
     certain = np.zeros(len(size), bool)
+    main = _only_main(page)
+    kept_of = kept.tolist()
+    may_be_menu = (is_links & is_minor).tolist()
     for members in _alike(page):
         # Posts and cards come in numbers, and so do their own headers and footers.
         are_items = len(members) > 2
-        any_kept = any(kept[node] for _, node in members)
+        any_kept = any(kept_of[node] for _, node in members)
         for block, node in members:
             if block.tag == HIDDEN:
                 certain[node] = is_minor[node] or not kept[node]
@@ -63,11 +69,11 @@ def furniture(page: Evidence, likely: Mask) -> Mask:
                 holder = tree.parent[node]
                 is_whole = size[holder] - size[node] < _HEADING and is_minor[holder]
                 certain[holder if is_whole else node] = size[node] < _FEW_SENTENCES
-            elif not kept[node] and not (any_kept and block.names.strip()):
+            elif not kept_of[node] and not (any_kept and block.names.strip()):
                 suspect[node] |= _is_marked(block, are_items, is_links=is_links[node])
-            elif kept[node] and _is_main(block):
+            elif kept_of[node] and node == main:
                 suspect |= (tree.end <= node) | (tree.index >= tree.end[node])
-            elif is_links[node] and is_minor[node] and not are_items:
+            elif may_be_menu[node] and not are_items:
                 certain[node] |= bool(_NAMES_A_MENU.search(_role_names(block)))
     suspect &= (kept == 0) & ~_holds_the_story(page)
     return tree.above((certain | suspect).astype(int)) > 0
@@ -86,13 +92,17 @@ def _holds_the_story(page: Evidence) -> Mask:
     tree = page.tree
     holds = tree.below(page.prose) > max(page.prose.sum() / 2, _FEW_SENTENCES)
     if page.headline is not None:
-        following = np.flatnonzero(page.size * (tree.index > page.headline))[:1]
-        holds |= tree.below(page.prose * np.isin(tree.index, following)) > 0
+        for node in np.flatnonzero(page.size * (tree.index > page.headline))[:1]:
+            if page.prose[node]:
+                holds |= (tree.index <= node) & (node < tree.end)
     return holds
 
 
-def _is_main(block: Block) -> bool:
-    return block.tag == "main" or block.element.attr("role") == "main"
+def _only_main(page: Evidence) -> int | None:
+    """The node of the main landmark. Where several stand side by side, none is believed."""
+    marked = [i for i, block in enumerate(page.blocks) if "main" in (block.tag, block.role)]
+    is_nested = all(page.blocks[outer].end > inner for outer, inner in pairwise(marked))
+    return int(page.node_of[marked[-1]]) if marked and is_nested else None
 
 
 def _asks_for_input(form: Block, kept: float) -> bool:
@@ -106,10 +116,11 @@ def _is_marked(block: Block, is_item: bool, *, is_links: bool) -> bool:
     # A list goes as a whole or not at all, and a table with headings is data.
     if block.tag == "li" or (block.tag == "table" and block.element.select_one("th")):
         return False
+    names = _role_names(block)
     return (
         block.tag in _TAGS
         or (block.tag == "aside" and is_links)
-        or bool(_NAMES_FURNITURE.search(_role_names(block)))
+        or bool(_NAMES_FURNITURE.search(_PART_OF_ITEM.sub("", names) if is_item else names))
         # A consent banner stands apart from the page, under any name.
         or (block.parent == 0 and block.tag != "p" and "cookies" in block.element.text)
     )

@@ -27,12 +27,14 @@ _LONGEST_NAME = 60
 _ADVERTISEMENT = ".ad, .ads, [class^=ad-], [class*=' ad-'], [class*=advert], [class*=sponsor]"
 
 
-def prune(body: Element, head: Head, network: Network | None, *, needs_headline: bool) -> None:
-    """Without `needs_headline`, a story may lose a headline that the page's title repeats."""
+def prune(body: Element, head: Head, network: Network | None, *, is_markdown: bool) -> None:
+    """Plain text has no images, and may lack a story's headline that the page's title repeats."""
     outline = Outline(body)
     if outline.blocks:
         page = Evidence(outline.blocks, head)
-        keep = _chosen(page, (network or shipped()).probabilities(page), needs_headline)
+        keep = _chosen(page, (network or shipped()).probabilities(page), is_markdown)
+        if is_markdown:
+            _cut_images(outline, keep[page.node_of].tolist())
         _cut(outline, page, keep)
 
 
@@ -103,22 +105,26 @@ def _is_banner(image: Element) -> bool:
     return slot is not None and not any(slot.stripped_strings)
 
 
-def _cut(outline: Outline, page: Evidence, keep: Mask) -> None:
-    stays = keep[page.node_of].tolist()
-    holds_text = (page.tree.below(keep.astype(int)) > 0)[page.node_of].tolist()
-    # An image goes with the text around it, even if its own caption does not.
+def _cut_images(outline: Outline, stays: list[bool]) -> None:
+    """An image goes with the text around it, even if its own caption does not."""
     beside = [False, *(stays[block] for block in outline.runs), False]
     for image, position in outline.images:
         if not (beside[position] or beside[position + 1]) or _is_banner(image):
             image.extract()
+
+
+def _cut(outline: Outline, page: Evidence, keep: Mask) -> None:
+    stays = keep[page.node_of].tolist()
+    holds_text = (page.tree.below(keep.astype(int)) > 0)[page.node_of].tolist()
     for index, block in enumerate(outline.blocks):
         if not holds_text[block.parent] or stays[index]:
             continue
         if holds_text[index]:
-            block.erase_own_text()
+            if block.text:
+                block.erase_own_text()
         elif block.tag in ("td", "th"):
             block.element.clear()
-        elif any(inner.tag == "figure" for inner in outline.blocks[index : block.end][:2]):
+        elif "figure" in (block.tag, outline.blocks[min(index + 1, block.end - 1)].tag):
             block.element.replace_with(Element("div", children=block.element.select("img")))
         else:
             # The text before and after it must not run together.

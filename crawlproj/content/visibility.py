@@ -99,11 +99,20 @@ def _begins(box: Element, item: Element) -> bool:
     return is_task and is_first and any(item.stripped_strings)
 
 
-def remove_unseen(body: Element, inventory: Inventory, *, is_scored: bool = True) -> None:
-    """Pages leave a `nav` unclosed, or hide all until a script has run, so the bulk is spared."""
-    _remove_navigation(body, inventory)
-    _remove_hidden(body, inventory, is_scored)
-    _remove_controls(body, inventory)
+def remove_unseen(
+    body: Element, inventory: Inventory, furniture: str | None = None, *, is_scored: bool = True
+) -> None:
+    """Pages leave a `nav` unclosed, or hide all until a script has run, so the bulk is spared.
+
+    `furniture` selects all navigation and controls, where they are known.
+    """
+    if furniture:
+        body.remove(furniture)
+        _remove_hidden(body, inventory, is_scored)
+    else:
+        _remove_navigation(body, inventory)
+        _remove_hidden(body, inventory, is_scored)
+        _remove_controls(body, inventory)
 
 
 def _remove_navigation(body: Element, inventory: Inventory) -> None:

@@ -168,3 +168,13 @@ def test_sums_over_a_tree():
     values = np.array([1, 2, 4, 8, 16])
     assert tree.below(values).tolist() == [31, 14, 4, 8, 16]
     assert tree.above(values).tolist() == [1, 3, 7, 11, 17]
+
+
+def test_on_a_plain_page_links_below_the_headline_stay_whatever_the_model_says():
+    class OnlyTheLast:
+        def probabilities(self, page):
+            return (page.tree.index == page.tree.index[-1]).astype(float)
+
+    html = f"<div><a href=/>Home</a></div>{HEADLINE}<p>See <a href=/rye>rye</a></p><p>{STORY[0]}"
+    text = Extractor(format="text", network=OnlyTheLast()).extract(Document(html, ""))
+    assert text.split("\n\n") == ["A record crop", "See rye", STORY[0]]

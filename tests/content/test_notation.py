@@ -142,3 +142,27 @@ def test_an_image_that_loads_late_is_there_once(image):
 def test_an_advertisement_that_is_only_an_image_goes():
     html = '<p>Pick.</p><div class="ad-box"><a href="/buy"><img src="/ad.png"></a></div><p>Press.'
     assert written(html) == "Pick.\n\nPress."
+
+
+def drawing(*labels, tag="text", attributes=""):
+    shapes = "".join(f"<g><rect/><{tag}>{label}</{tag}></g>" for label in labels)
+    return f"<svg {attributes}><style>g {{fill: red}}</style>{shapes}</svg>"
+
+
+@both_formats
+@pytest.mark.parametrize("tag", ["text", "foreignObject"])
+def test_a_diagram_is_its_labels(tag, format):
+    diagram = drawing("Soak seeds", "10", "Sow", "Water", tag=tag)
+    assert written(f"<p>Steps:</p>{diagram}", format) == "Steps:\n\nSoak seeds; Sow; Water"
+
+
+@pytest.mark.parametrize(
+    "ornament",
+    [
+        drawing("build", "passing"),
+        drawing("Seed", "and", "Soil", attributes="aria-hidden=true"),
+        f"<a href=/>{drawing('Seed', 'and', 'Soil')}</a>",
+    ],
+)
+def test_a_logo_or_a_badge_has_no_text(ornament):
+    assert written(f"<p>Steps:</p>{ornament}", "text") == "Steps:"
