@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from struct import pack, unpack
 from zlib import crc32
 
-from crawlproj.changes.words import words
+from crawlproj.changes.words import chunks, extra_words
 from crawlproj.content.document import Document
 
 _HIDDEN = ":is([hidden], [style*='display:none'], [style*='display: none'])"
@@ -18,20 +18,20 @@ type Bag = Counter[int]
 
 
 def visible_words(page: Document) -> Counter[str] | None:
-    """Call this before the extractor, which changes the tree."""
+    """As `chunks`. Call this before the extractor, which changes the tree."""
     if len(page.html) > _LARGEST_PAGE or (body := page.tree.select_one("body")) is None:
         return None
-    seen = Counter(words(body.to_text()))
+    seen = chunks(body.to_text())
     for element in body.select(f"{_HIDDEN}:not({_HIDDEN} *)"):
-        seen.subtract(words(element.to_text()))
+        seen.subtract(chunks(element.to_text()))
     return seen
 
 
 def pack_aside(visible: Counter[str] | None, content: str) -> str | None:
     """The page's words that are not in its content, as two bytes each."""
-    if visible is None or (aside := visible - Counter(words(content))).total() > _MOST_ASIDE:
+    if visible is None or (aside := extra_words(visible, chunks(content))).total() > _MOST_ASIDE:
         return None
-    return b64encode(pack(f"<{aside.total()}H", *map(_hash, aside.elements()))).decode()
+    return b64encode(pack(f"<{aside.total()}H", *sorted(map(_hash, aside.elements())))).decode()
 
 
 def unpack_aside(packed: str) -> Bag:
