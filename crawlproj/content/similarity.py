@@ -10,9 +10,14 @@ from functools import cached_property
 from string import punctuation
 from zlib import crc32
 
+import numpy as np
+from numpy.typing import NDArray
+
 _OWN_SHARE, _OWN_WORDS = 0.15, 60
 """The most that a near duplicate may add to its original: a sentence or two, such as a credit."""
 _MOST = 2 / 3
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+"""The multiplier of Fibonacci hashing."""
 
 # A link's address may hold a session, or differ only because it was relative.
 _LINK_ADDRESS = re.compile(r"\]\([^()\s]*+\)")
@@ -57,10 +62,17 @@ class PageText:
         return Counter(self.facts)
 
     @cached_property
-    def shingles(self) -> set[int]:
-        """A hash of each run of three words. Unlike a string's, it is the same in every process."""
-        ids = list(map(crc32, self._words))
-        return set(map(hash, zip(ids, ids[1:], ids[2:], strict=False))) or {hash(tuple(ids))}
+    def shingles(self) -> NDArray[np.uint64]:
+        """A hash of each distinct run of three words, smallest first. A shorter text is one run."""
+        words = self._words + [b""] * (3 - len(self._words))
+        ids = np.fromiter(map(crc32, words), np.uint64, len(words))
+        runs = np.sort(((ids[:-2] * _MIX + ids[1:-1]) * _MIX + ids[2:]) * _MIX)
+        # np.unique takes five times as long.
+        return runs[np.concatenate(([True], runs[1:] != runs[:-1]))]
+
+    def _shared_with(self, other: PageText) -> int:
+        nearest = other.shingles.take(other.shingles.searchsorted(self.shingles), mode="clip")
+        return int(np.count_nonzero(nearest == self.shingles))
 
     @cached_property
     def _words(self) -> list[bytes]:
@@ -84,7 +96,7 @@ class PageText:
         known = original._fact_counts
         if any(count > known[fact] for fact, count in self._fact_counts.items()) or not self._words:
             return False
-        shared = len(self.shingles & original.shingles)
+        shared = self._shared_with(original)
         return (
             len(self.shingles) - shared <= min(_OWN_SHARE * len(self.shingles), _OWN_WORDS)
             # A post is no copy of a front page that shows it among others.
@@ -97,7 +109,7 @@ class PageText:
         """A weaker test than `repeats`: it has the same name, and most of its text is there."""
         if not self._has_name_of(original):
             return False
-        return len(self.shingles & original.shingles) >= _MOST * len(self.shingles)
+        return self._shared_with(original) >= _MOST * len(self.shingles)
 
     def _has_name_of(self, other: PageText) -> bool:
         if self._headings and self._headings[:1] == other._headings[:1]:

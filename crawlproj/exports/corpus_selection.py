@@ -4,7 +4,6 @@ A canonical link or a URL that says "print" only names a candidate for the origi
 bear that out, since sites get their canonicals wrong, and write about printing.
 """
 
-import heapq
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
@@ -178,7 +177,7 @@ class Selection:
         holders: dict[int, Candidate] = {}
         for page in group:
             text = self._text(page)
-            sketch = heapq.nsmallest(_SKETCH, text.shingles)
+            sketch = text.shingles[:_SKETCH].tolist()
             for other in dict.fromkeys(filter(None, map(holders.get, sketch))):
                 if text.repeats(self._text(other)):
                     page.left_out, page.same_as = Reason.NEAR_DUPLICATE, other
