@@ -6,7 +6,7 @@ It follows WACZ 1.1.1. Everything is streamed, and the index is sorted on disk.
 import gzip
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from hashlib import sha256
 from itertools import batched
@@ -17,13 +17,15 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 import orjson
 
 from crawlproj.console import counted
-from crawlproj.errors import InputError
+from crawlproj.errors import FetchError, InputError
 from crawlproj.exports.cdxj import index_lines
 from crawlproj.exports.pages import content_reader, is_html
 from crawlproj.exports.task import Exported, ExportTask
 from crawlproj.items import timestamp
-from crawlproj.reports.bodies import archived_at, warc_path
+from crawlproj.reports.bodies import archived_at, text_of, warc_path
+from crawlproj.reports.jobs import Record
 from crawlproj.store.files import WARC
+from crawlproj.store.reader import JobReader
 from crawlproj.store.warc import read_records
 from crawlproj.urls import route_of
 from crawlproj.version import __version__
@@ -74,6 +76,7 @@ class _Package:
         info = ZipInfo(path)
         # Readers fetch ranges of these straight from the ZIP file.
         info.compress_type = ZIP_STORED if path.endswith(".gz") else ZIP_DEFLATED
+        info.compress_level = 1
         info.external_attr = 0o644 << 16
         digest = sha256()
         with self._archive.open(info, "w", force_zip64=True) as member:
@@ -131,7 +134,7 @@ def _compressed(lines: Iterable[bytes], blocks: list[bytes]) -> Iterator[bytes]:
 def _pages(task: ExportTask, done: Exported) -> Iterator[bytes]:
     head = {"format": "json-pages-1.0", "id": "pages", "title": "All Pages", "hasText": True}
     yield orjson.dumps(head) + b"\n"
-    text_of = content_reader(task.reader, "text")
+    search_text = _search_text(task.reader)
     for record in filter(task.wants, task.reader.records()):
         if record["warc"] and is_html(record):
             done.written += 1
@@ -141,4 +144,21 @@ def _pages(task: ExportTask, done: Exported) -> Iterator[bytes]:
             # A field of the user's may have put a list there.
             title = record["title"] if isinstance(record["title"], str) else url
             page = {"id": str(done.written), "url": url, "ts": f"{archived['WARC-Date'][:19]}Z"}
-            yield orjson.dumps(page | {"title": title, "text": text_of(record) or ""}) + b"\n"
+            yield orjson.dumps(page | {"title": title, "text": search_text(record) or ""}) + b"\n"
+
+
+def _search_text(reader: JobReader) -> Callable[[Record], str | None]:
+    """A replay tool only searches this text, so finding its main part is not worth the time."""
+    arguments = reader.job.identity
+    if arguments.get("extract") == "text" or arguments.keys() & {"content", "drop"}:
+        return content_reader(reader, "text")
+    from crawlproj.content.document import Document
+
+    def whole_text(record: Record) -> str | None:
+        try:
+            tree = Document(text_of(reader, record) or "", record["url"]).tree
+        except FetchError:
+            return None
+        return " ".join(tree.to_text().split())
+
+    return whole_text

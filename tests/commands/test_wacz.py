@@ -48,6 +48,17 @@ def test_wacz_validates_it_and_pywb_finds_every_url_by_its_index(serve, crawl):
     assert "--force" in crawl.command("export", "job", "wacz", "mine.zip", code=2).stderr
 
 
+@pytest.mark.parametrize(("more", "has_aside"), [({}, True), ({"drop": "aside"}, False)])
+def test_the_text_to_search(serve, crawl, more, has_aside):
+    site = serve()
+    site.routes["/"] = f"<p>{prose('home')}</p><aside>Ferry times</aside><script>code()</script>"
+    crawl(site.url, warc="yes", extract="markdown", **more)
+    crawl.command("export", "job", "wacz", "site.wacz")
+    with ZipFile(crawl.cwd / "site.wacz") as archive:
+        text = json.loads(archive.read("pages/pages.jsonl").splitlines()[1])["text"]
+    assert text == prose("home") + " Ferry times" * has_aside
+
+
 @pytest.mark.parametrize(
     ("url", "key"),
     [
