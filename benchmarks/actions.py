@@ -68,8 +68,9 @@ class _User:
             ("corpus", "corpus", "out.folder"),
             ("mirror", "mirror", "out.folder"),
             ("audit", "audit"),
-            ("watch, first run", "watch"),
-            ("watch, second run", "watch"),
+            # The corpus shows what it costs to find the main text, so these are spared that.
+            ("watch -a content=main, first run", "watch", "-a", "content=main"),
+            ("watch -a content=main, second run", "watch", "-a", "content=main"),
         ):
             yield name, self._crawl(*_OURS, command, self._seed, *more, *_options(command))
 
@@ -113,7 +114,7 @@ def features(bench):
     columns = [f"{size:,}: {unit}" for size in sizes for unit in ("s", "peak MB", "ms a page")]
     table = Table("Whole commands, by the number of pages", "Action", *columns)
     with ExitStack() as stack:
-        webs = (Web(pages=size, far_links=10) for size in sizes)
+        webs = (Web(pages=size, far_links=5) for size in sizes)
         users = [_User(bench, stack.enter_context(generated(bench, web))) for web in webs]
         for (name, small), (_, large) in zip(*(user.actions() for user in users), strict=True):
             table.row(name, *_cells(small, sizes[0]), *_cells(large, sizes[1]))

@@ -19,6 +19,7 @@ class XmlExporter(XmlItemExporter):
 
     def __init__(self, file: Any, **options: Any) -> None:
         super().__init__(file, **options)
+        self.stream.reconfigure(write_through=False)
         self.xg = _Generator(self.stream, encoding=self.stream.encoding)
 
 

@@ -1,6 +1,7 @@
 """A page's stored body, from the WARC files or from a record that holds the whole HTML."""
 
 import string
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -15,6 +16,8 @@ from crawlproj.store.warc import StoredResponse, WarcRecord, read_record, read_r
 
 HOW_TO_KEEP = "-a warc=yes or -a extract=html"
 _ROOM = 1 << 26
+# To build and spell a Path for each record would take as long as to read the record.
+_joined = lru_cache(maxsize=16)(Path.joinpath)
 
 
 def keeps_bodies(reader: JobReader) -> bool:
@@ -68,7 +71,7 @@ def location_fragment(reader: JobReader, record: Record) -> str:
 
 
 def warc_path(reader: JobReader, name: str) -> Path:
-    path = reader.folder.path / name
+    path: Path = _joined(reader.folder.path, name)
     if reader.db.holds_records and not path.exists():
         raise InputError(f"{path} is missing. Copy it from the machine that fetched the page.")
     return path
