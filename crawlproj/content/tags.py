@@ -5,7 +5,7 @@ substitution picks the tags out, which is faster than a parser that shows each t
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, lru_cache
 from html import escape, unescape
 from html.entities import html5
@@ -32,8 +32,11 @@ def _raw_text(name: str) -> str:
 
 
 def _reference(stops: str) -> str:
-    """Up to its fragment's "#". The one in "&#38;" is no such."""
-    return rf"((?:[^{stops}\#&]++|&\#?)*+\#?)[^{stops}]*+"
+    """Up to its fragment. The "#" in "&#38;" starts none.
+
+    The "#" is kept where it may follow white space, even as "&#xc", which must not end up last.
+    """
+    return rf"((?:[^{stops}\#&]++|&\#?)*+(?:(?<![g-z/])\#)?+)[^{stops}]*+"
 
 
 # Within "<!--", a script may write out another whole script without ending itself.
@@ -166,7 +169,7 @@ class Tag(NamedTuple):
 def skim(html: bytes) -> Iterator[tuple[Tag, list[str]]]:
     """Each tag of interest, with the hrefs of the plain `a` tags between it and the next.
 
-    Those hrefs end at their fragment's "#". The first tag is a nameless one. `html` is UTF-8.
+    Those hrefs lack their fragment. The first tag is a nameless one. `html` is UTF-8.
     """
     for stretch in _substituted(_SKIM, _OUTPUT, html.replace(b"\r", b"\n")).split("\r"):
         source, found, hrefs = stretch.partition("\0")
@@ -199,8 +202,8 @@ def parse_tag(source: str) -> Tag:
         value = value[1:-1] if value.startswith(('"', "'")) else value
         attributes.setdefault(name.lower(), unescaped(value))
     tag, text = parts[1].lower(), source[parts.end() :]
-    if tag == "title" and "&" in text:
-        text = _ENTITY.sub(lambda entity: unescape(entity[0]), text)
+    if tag == "title":
+        text = _with_characters(text, lambda entity: unescape(entity[0]))
     return Tag(tag, attributes, text)
 
 
@@ -223,7 +226,13 @@ _remembered_tag = lru_cache(maxsize=1024)(parse_tag)
 
 def unescaped(value: str) -> str:
     """In an attribute, "&copy=1" and "&copyright" stay as they are."""
-    return _ENTITY.sub(_character, value) if "&" in value else value
+    return _with_characters(value, _character) if "&" in value else value
+
+
+def _with_characters(text: str, character: Callable[[re.Match[str]], str]) -> str:
+    if text.count("&") == text.count("&amp;"):  # As in most queries, which saves a call for each.
+        return text.replace("&amp;", "&")
+    return _ENTITY.sub(character, text)
 
 
 def _character(entity: re.Match[str]) -> str:
