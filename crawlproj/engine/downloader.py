@@ -10,7 +10,6 @@ from functools import partial
 from typing import cast
 
 from scrapy import Request, signals
-from scrapy.core.downloader.handlers import DownloadHandlers
 from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest, NotSupported
 from scrapy.http import Response
@@ -20,7 +19,7 @@ from scrapy.utils.misc import build_from_crawler
 from twisted.internet.defer import Deferred
 
 from crawlproj.config.refusals import own_handlers
-from crawlproj.engine.internals import DownloaderMiddlewares, header_values, is_heard
+from crawlproj.engine.internals import DownloaderMiddlewares, Handlers, header_values, is_heard
 from crawlproj.engine.meta import DOWNLOAD, ON_SEND, OWN, PAGE, REQUEUE, download_of
 from crawlproj.engine.parts import parts_of
 from crawlproj.engine.stats import DownloadStats
@@ -52,7 +51,7 @@ class Downloader:
         self._stats = DownloadStats(crawler.stats) if keeps_stats else None
         self._own_handlers = own_handlers(crawler.settings)
         self.active: set[Request] = set()
-        self.handlers = DownloadHandlers(crawler)
+        self.handlers = Handlers(crawler)
         self.middleware = build_from_crawler(DownloaderMiddlewares, crawler)
         self._unsent: set[Download] = set()
         """Attempts that hold a permit, but have not left the middlewares."""
@@ -161,14 +160,13 @@ class Downloader:
             self._announce(signals.request_reached_downloader, request=request)
         try:
             if is_own:
-                # Naming the handler spares Scrapy a parse of the URL.
-                meta["download_handler"], meta[ON_SEND] = scheme, partial(session.sending, permit)
+                meta[ON_SEND] = partial(session.sending, permit)
             else:
                 await self._client.check(name_of(host_of(url)), has_proxy=bool(meta.get("proxy")))
                 session.check_permit(permit)
             if self._stats:
                 self._stats.sent(request)
-            response = await self.handlers.download_request_async(request)
+            response = await self.handlers.fetch(request, scheme if is_own else None)
             if self._stats:
                 self._stats.received(response)
             session.answered(permit, url, response.status, started)
@@ -183,7 +181,7 @@ class Downloader:
             raise
         finally:
             if is_own:
-                del meta["download_handler"], meta[ON_SEND]
+                del meta[ON_SEND]
             else:
                 session.note_sent(permit)
             session.end_permit(permit)

@@ -1,6 +1,6 @@
 """All that leans on what Scrapy does not document. tests/engine/test_internals.py checks each."""
 
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from functools import cached_property, lru_cache, partial
 from itertools import chain
 from types import CoroutineType, MethodType
@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from pydispatch import dispatcher
 from scrapy import Request, Spider, signals
+from scrapy.core.downloader.handlers import DownloadHandlers
 from scrapy.core.downloader.middleware import DownloaderMiddlewareManager
 from scrapy.core.engine import EngineState
 from scrapy.crawler import Crawler
@@ -59,6 +60,16 @@ def counter(stats: StatsCollector) -> Callable[..., None]:
 def stop_tracking_objects() -> None:
     """Scrapy lists each live request and response, for code that looks for leaks."""
     object_ref.__new__ = lambda cls, *_, **__: object.__new__(cls)  # type: ignore[method-assign]
+
+
+class Handlers(DownloadHandlers):
+    """Can call our own handler without parsing the URL, or guarding against a user's mistakes."""
+
+    def fetch(self, request: Request, own_scheme: str | None) -> Awaitable[Response]:
+        handler = own_scheme and self._get_handler(own_scheme)
+        if handler and not request.meta.get("body_file"):
+            return handler.download_request(request)
+        return self.download_request_async(request)
 
 
 class DownloaderMiddlewares(DownloaderMiddlewareManager):
