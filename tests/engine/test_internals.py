@@ -52,7 +52,7 @@ def test_a_signal_is_heard_only_while_something_is_connected():
             spidermw.SpiderMiddlewareManager.scrape_response_async,
             "self scrape_func response request",
         ),
-        (DownloadHandlers._get_handler, "self scheme"),
+        (DownloadHandlers._get_handler, "self handler_id"),
         (scraper.Scraper.call_spider_async, "self result request"),
         (scraper.Scraper._handle_spider_error, "self exc request response"),
     ],
