@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
@@ -66,7 +67,8 @@ class FeedLedger:
 
     def __init__(self, folder: JobFolder) -> None:
         self._path = folder.path / STATE / "feeds.jsonl"
-        self._by_name: dict[str, list[Section]] = {}
+        self._by_name: dict[str, dict[str, list[Section]]] = {}
+        """By a file's name and then its path, the latest last."""
         for path, entry in folder.label.feeds.items():
             self._remember(_from_format_1(Path(path), entry))
         with suppress(FileNotFoundError):
@@ -80,10 +82,17 @@ class FeedLedger:
         """When the job was first given a feed."""
 
     def _remember(self, section: Section) -> None:
-        namesakes = self._by_name.setdefault(Path(section.path).name, [])
-        if section.is_stored:
-            namesakes[:] = [other for other in namesakes if other.path != section.path]
-        namesakes.insert(0, section)
+        namesakes = self._by_name.setdefault(Path(section.path).name, {})
+        earlier = namesakes.pop(section.path, [])
+        namesakes[section.path] = [section] if section.is_stored else [*earlier, section]
+
+    def _at(self, path: Path | str) -> list[Section]:
+        return self._by_name.get(Path(path).name, {}).get(str(path), [])
+
+    def _named(self, name: str) -> Iterator[Section]:
+        """The latest first."""
+        for sections in reversed(self._by_name.get(name, {}).values()):
+            yield from reversed(sections)
 
     def add(self, section: Section, *, is_stored: bool = True) -> None:
         section = replace(section, is_stored=is_stored)
@@ -94,19 +103,23 @@ class FeedLedger:
         self._remember(section)
 
     def sections(self) -> list[Section]:
-        return [section for namesakes in self._by_name.values() for section in namesakes]
+        return [section for name in self._by_name for section in self._named(name)]
 
     def has_written(self, path: Path | str) -> bool:
-        namesakes = self._by_name.get(Path(path).name, [])
-        return any(section.is_stored and section.path == str(path) for section in namesakes)
+        return any(section.is_stored for section in self._at(path))
 
     def find(self, path: Path, file: IO[bytes]) -> tuple[int, int] | None:
         """Where the job's bytes are in a file that is not empty."""
+        # Thousands of batches may have one name, so a file that is as it was left comes first.
+        size = file.seek(0, os.SEEK_END)
+        as_left = [section for section in self._at(path)[-1:] if section.end == size]
         # What an earlier run wrote is the beginning of what a later one did.
-        others = self._by_name.get(path.name) or sorted(
-            self.sections(), key=lambda section: section.start - section.end
+        others = (
+            self._named(path.name)
+            if path.name in self._by_name
+            else sorted(self.sections(), key=lambda section: section.start - section.end)
         )
-        for section in others:
+        for section in chain(as_left, others):
             could_be = section.path == str(path) or section.end > section.start
             if could_be and (span := section.find_in(file)):
                 return span
