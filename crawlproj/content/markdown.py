@@ -3,6 +3,7 @@
 from itertools import takewhile
 
 from turbohtml import Element, Markdown, Text
+from upa_url import URL
 
 from crawlproj.content import images, layout, listings
 from crawlproj.urls import parse
@@ -32,10 +33,11 @@ def to_markdown(root: Element, base: str) -> str:
         if block.tag in layout.HEADING_TAGS and block.select_one("p + p, pre, table, ul"):
             _close_heading(block)
         _free_from_inline_markup(block)
+    parsed_base = parse(base) or base
     for link in list(root.iter_elements("a")):
-        _resolve_link(link, base)
+        _resolve_link(link, parsed_base)
     for image in list(root.iter_elements("img")):
-        _resolve_image(image, base)
+        _resolve_image(image, parsed_base)
     markdown = root.to_markdown(_STYLE)
     # The renderer spells out some no-break spaces, which is noise unless the page itself did.
     if _NO_BREAK_SPACE in markdown and _NO_BREAK_SPACE not in root.text:
@@ -71,7 +73,7 @@ def _free_from_inline_markup(block: Element) -> None:
         wrapper.tag = "div"
 
 
-def _resolve_link(link: Element, base: str) -> None:
+def _resolve_link(link: Element, base: URL | str) -> None:
     is_visible = link.text.strip() or link.select_one("img")
     if is_visible and (address := _absolute(link.attr("href"), base)):
         link.attrs["href"] = address
@@ -82,7 +84,7 @@ def _resolve_link(link: Element, base: str) -> None:
         link.extract()
 
 
-def _resolve_image(image: Element, base: str) -> None:
+def _resolve_image(image: Element, base: URL | str) -> None:
     addresses = (_absolute(reference, base) for reference in images.addresses(image))
     if address := next(filter(None, addresses), None):
         image.attrs["src"] = address
@@ -90,8 +92,8 @@ def _resolve_image(image: Element, base: str) -> None:
         image.replace_with(Text(image.attr("alt") or ""))
 
 
-def _absolute(reference: str | None, base: str) -> str | None:
+def _absolute(reference: str | None, base: URL | str) -> str | None:
     if reference is None:
         return None
     url = parse(reference, base)
-    return None if url is None or url.href.startswith(_NO_ADDRESS) else str(url.href)
+    return None if url is None or (href := url.href).startswith(_NO_ADDRESS) else str(href)
