@@ -35,6 +35,7 @@ The same command goes on with a crawl that was stopped. On its job folder:
 {arguments}
 
 Add -h to a command for its options. Scrapy's other commands work too."""
+_CRAWLING = ("crawl", "runspider", "corpus", "audit", "watch", "mirror")
 _LOOKS_LIKE_A_URL = re.compile(r"[^-\s][^\s]*[.:/]|localhost$")
 _TAKE_A_VALUE = ("-a", "-s", "-o", "-O", "-L")
 
@@ -80,11 +81,15 @@ def _execute(words: list[str]) -> None:
     from scrapy.utils.conf import closest_scrapy_cfg
     from scrapy.utils.project import get_project_settings
 
+    from crawlproj.engine.internals import load_only_command
+
     sys.argv[1:] = _spelled_out(words)
     if not closest_scrapy_cfg():
         os.environ.setdefault("SCRAPY_SETTINGS_MODULE", "crawlproj.settings")
     settings = get_project_settings()
     settings.set("COMMANDS_MODULE", "crawlproj.commands", "cmdline")
+    if (name := sys.argv[1]) in _CRAWLING:
+        load_only_command(name, f"crawlproj.commands.{name}")
     execute(settings=settings)
 
 

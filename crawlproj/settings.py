@@ -95,10 +95,12 @@ COMPONENTS = {
     },
     "WARN_ON_GENERATOR_RETURN_VALUE": False,
 }
-# These act only on what a spider, another component or HTTPAUTH_USER gives them.
+# These act only on what a spider, another component, a login or HTTPAUTH_USER gives them.
 FOR_OWN_CODE = (
     "scrapy.downloadermiddlewares.httpauth.HttpAuthMiddleware",
     "scrapy.downloadermiddlewares.downloadtimeout.DownloadTimeoutMiddleware",
+    "crawlproj.middlewares.redirect.MetaRefreshMiddleware",
+    "crawlproj.middlewares.redirect.RedirectMiddleware",
 )
 # These are slow to import, so each is loaded only if its setting is on.
 OPTIONAL_EXTENSIONS = {

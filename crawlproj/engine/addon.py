@@ -27,7 +27,9 @@ class Addon:
         crawler.signals = Signals(crawler)
         remember_safe_urls()
         drop_feed_warning(crawler)
-        self._crawler, self._is_site_spider = crawler, hasattr(crawler.spider, PROFILE)
+        profile = getattr(crawler.spider, PROFILE, None)
+        self._crawler, self._is_site_spider = crawler, profile is not None
+        self._site_arguments = profile.arguments if profile else {}
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -57,9 +59,8 @@ class Addon:
             if not any(str(name).lower() == "accept-encoding" for name in headers):
                 headers.set("Accept-Encoding", ACCEPT_ENCODING, "addon")
         _follow_replaced(settings)
-        if not (
-            has_own_code(self._crawler) or settings["HTTPAUTH_USER"] or settings["HTTPAUTH_PASS"]
-        ):
+        has_login = settings["HTTPAUTH_USER"] or settings["HTTPAUTH_PASS"]
+        if not (has_own_code(self._crawler) or has_login or "login" in self._site_arguments):
             for middleware in ours.FOR_OWN_CODE:
                 del settings["DOWNLOADER_MIDDLEWARES_BASE"][middleware]
         if settings.getbool("HTTPCACHE_ENABLED") and not closest_scrapy_cfg():

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from functools import cached_property, lru_cache, partial
+from importlib import import_module
 from itertools import chain
 from types import CoroutineType, MethodType
 from typing import Any, Self
@@ -204,6 +205,13 @@ def remember_safe_urls() -> None:
     cached = lru_cache(maxsize=20_000)(safe_url_string)
     for module in (lxmlhtml, request_module):
         vars(module)["safe_url_string"] = lambda url, encoding: cached(url, encoding)
+
+
+def load_only_command(name: str, module: str) -> None:
+    """Scrapy imports every command before it runs one, which is a tenth of a crawl's start-up."""
+    from scrapy import cmdline
+
+    vars(cmdline)["_get_commands_dict"] = lambda *_, **__: {name: import_module(module).Command()}
 
 
 def drop_feed_warning(crawler: Crawler) -> None:

@@ -6,14 +6,14 @@ answer to a queued URL first gets a verdict from the host's health.
 
 import asyncio
 import time
-from typing import Self
+from functools import cached_property
+from typing import Any, Self
 
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 from scrapy.statscollectors import StatsCollector
 from scrapy.utils.misc import load_object
-from scrapy.utils.response import response_status_message
 
 from crawlproj.config.settings import Config
 from crawlproj.engine.exceptions import fetch_error_of
@@ -43,17 +43,24 @@ class RetryMiddleware:
         self,
         config: Config,
         stats: StatsCollector,
-        exceptions: tuple[type[Exception], ...],
+        exceptions: list[Any],
         *,
         has_components: bool,
     ) -> None:
         """`has_components` says that a middleware or handler of the user's may read any meta."""
         self._has_components = has_components
-        self._config, self._stats, self._exceptions = config, stats, exceptions
+        self._config, self._stats, self._exception_paths = config, stats, exceptions
+
+    @cached_property
+    def _exceptions(self) -> tuple[type[Exception], ...]:
+        """Scrapy's list names parts of Twisted that are slow to import."""
+        return tuple(map(load_object, self._exception_paths))
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        exceptions = tuple(map(load_object, crawler.settings.getlist("RETRY_EXCEPTIONS")))
+        exceptions = crawler.settings.getlist("RETRY_EXCEPTIONS")
+        if crawler.settings.getpriority("RETRY_EXCEPTIONS"):
+            exceptions = list(map(load_object, exceptions))  # A wrong name must fail at the start.
         own = crawler.settings["DOWNLOADER_MIDDLEWARES"] or crawler.settings["DOWNLOAD_HANDLERS"]
         return cls(parts_of(crawler).config, crawler.stats, exceptions, has_components=bool(own))
 
@@ -67,6 +74,8 @@ class RetryMiddleware:
             return response
         answer, trouble = answer_of(response), f"HTTP {status}"
         if is_transient:
+            from scrapy.utils.response import response_status_message
+
             reason = response_status_message(status)
             return await self._retry(request, answer, trouble, reason, None) or response
         if download is None or request.method != "GET":

@@ -9,7 +9,7 @@ import pytest
 import scrapy.http.request
 from hypothesis import given
 from hypothesis import strategies as st
-from scrapy import Request, Spider, signals
+from scrapy import Request, Spider, cmdline, signals
 from scrapy.core import engine, scraper, spidermw
 from scrapy.core.downloader.handlers import DownloadHandlers
 from scrapy.core.downloader.middleware import DownloaderMiddlewareManager
@@ -52,6 +52,7 @@ def test_a_signal_is_heard_only_while_something_is_connected():
             spidermw.SpiderMiddlewareManager.scrape_response_async,
             "self scrape_func response request",
         ),
+        (cmdline._get_commands_dict, "settings inproject"),
         (DownloadHandlers._get_handler, "self handler_id"),
         (scraper.Scraper.call_spider_async, "self result request"),
         (scraper.Scraper._handle_spider_error, "self exc request response"),
