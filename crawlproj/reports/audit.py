@@ -23,6 +23,9 @@ _UNCHECKED = {
     Skip.NOFOLLOW: "only pages that say nofollow have them. -s ROBOTSTXT_OBEY=False checks them.",
     Skip.ROBOTS: "robots.txt forbids them.",
     Skip.DEPTH: "they lie beyond DEPTH_LIMIT.",
+    Skip.MAX_PER_HOST: "they lie beyond -a max_per_host.",
+    Skip.MAX_PER_LEVEL: "they lie beyond -a max_per_level.",
+    Skip.TRAP: "they were cut as a trap. -a traps=no checks them.",
 }
 
 
@@ -114,6 +117,10 @@ class Audit:
             for reason, why in _UNCHECKED.items()
             if (number := job[f"skipped:{reason}"])
         ]
+        if queued := job["queued"]:
+            sentences.append(
+                f"{counted(queued, 'link')} went unchecked: the crawl has not got so far."
+            )
         if job[f"skipped:{Skip.SCOPE}"] and "external" not in job.identity:
             sentences.append("Links to other sites were not checked: that takes -a external=yes.")
         if "assets" not in job.identity:

@@ -102,6 +102,12 @@ def test_slips_in_a_spider_are_named(crawl, tmp_path, body, advice):
     assert advice in crawl(spider=tmp_path / "mine.py", code=2).stderr
 
 
+@pytest.mark.parametrize("limit", ["CLOSESPIDER_PAGECOUNT", "max_per_host"])
+def test_a_report_on_part_of_a_site_does_not_pass_for_the_whole(serve, crawl, limit):
+    crawl(serve({"/": page("home", "/gone", "/lost")}).url, **{limit: 1})
+    assert "2 links went unchecked" in crawl.command("report", "job").stdout
+
+
 def test_slips_on_the_command_line_are_named(serve, crawl):
     site = serve(tree(1))
     assert "quotes" in crawl(site.url, "-a", "css.x=main", "p", code=2).stderr
