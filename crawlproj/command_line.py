@@ -56,7 +56,9 @@ class CheckedCommand(BaseRunSpiderCommand):
 
     def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
         assert self.settings is not None
-        for option in (word.partition("=")[0] for word in args if word.startswith("--")):
+        for option in (
+            word.partition("=")[0] for word in args if word.startswith("-") and word != "-"
+        ):
             refuse(f"there is no option {option}. {instead_of_option(option)}")
         opts.loglevel = opts.loglevel and opts.loglevel.upper()
         _check_settings(self.settings, opts.set, opts.loglevel)

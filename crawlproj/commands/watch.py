@@ -48,8 +48,6 @@ class Command(CrawlingCommand):
             self.exitcode = 128 + signal.SIGINT
 
     def _check(self, args: list[str], opts: argparse.Namespace) -> None:
-        if option := next((word for word in args if word.startswith("-")), None):
-            raise InputError(f"watch has no option {option.partition('=')[0]}. See --help.")
         if seeds := " ".join([*args, opts.spargs.get("seed", "")]).strip():
             opts.spargs["seed"] = seeds
         elif "seeds" not in opts.spargs:
