@@ -118,6 +118,8 @@ def _resume_with_queue(bench, hosts, pages):
 
 def ten_million(bench):
     """Resuming with ten million URLs queued on 100,000 hosts, against a small job. One run."""
+    # The large crawl ends before it reaches the depth of the URLs that it finds, so they stay in
+    # the backlog. A crawl that gets there pays for queuing them then.
     few, many, pages = bench.size((300, 100_000, 20_000), (10, 500, 500))
     table = Table(
         "Resuming a job whose queue was loaded in bulk, so its indexes are tightly packed",
