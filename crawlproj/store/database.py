@@ -29,6 +29,10 @@ Reply = Callable[[], list[Any]]
 class StoreUnavailable(Exception):
     """The database server is out of reach. It is unknown whether the last commit took effect."""
 
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"the store is out of reach: {cause}")
+        self.cause = cause
+
 
 class LeaseLost(Exception):
     """The other workers took this one for dead, and its work is theirs now."""

@@ -140,4 +140,4 @@ class JobFolder:
         try:
             return self.connect(url, read_only=read_only)
         except StoreUnavailable as error:
-            raise InputError(f"cannot use the store {self.label.store}: {error}") from None
+            raise InputError(f"cannot use the store {self.label.store}: {error.cause}") from None

@@ -72,10 +72,10 @@ class Control:
                 break
             except StoreUnavailable as outage:
                 if self.interrupted or self.failure or time.monotonic() > deadline:
-                    raise OutputError(f"the store is out of reach: {outage}") from None
+                    raise OutputError(str(outage)) from None
                 if not said and self.line is None:
                     said = True
-                    self.say(f"The store is out of reach ({outage}). Waiting for it.")
+                    self.say(f"The store is out of reach ({outage.cause}). Waiting for it.")
                 await asyncio.sleep(0.5)
         if said:
             self.say("The store is back. Going on.")
