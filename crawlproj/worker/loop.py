@@ -21,6 +21,7 @@ from crawlproj.worker.session import LeaseSession
 logger = logging.getLogger(__name__)
 
 COMMIT_INTERVAL = 0.1
+_SHORTEST_INTERVAL = 0.01
 
 
 class Engine(Protocol):
@@ -121,10 +122,15 @@ class Worker:
     async def _run(self) -> None:
         try:
             await self._join()
+            idle_wait = _SHORTEST_INTERVAL
             while not await self._commit():
                 now, frontier = time.monotonic(), self.session.frontier
                 self._commit_at = float("inf")
-                self._commit_by(min(now + COMMIT_INTERVAL, frontier.needs_store_at), now)
+                # A worker that waits for the others' links, or for the end, asks soon at first.
+                is_idle = not (self.counts.get("queued") or frontier.hosts())
+                idle_wait = min(2 * idle_wait, COMMIT_INTERVAL) if is_idle else _SHORTEST_INTERVAL
+                interval = idle_wait if is_idle else COMMIT_INTERVAL
+                self._commit_by(min(now + interval, frontier.needs_store_at), now)
                 if not self._leaving:
                     await self._due.wait()
         except Exception as error:
