@@ -2,7 +2,7 @@
 
 from turbohtml import Element, Text
 
-from crawlproj.content.layout import HEADINGS, HIDDEN, VERBATIM
+from crawlproj.content.layout import VERBATIM
 
 # Every other element, known or not, begins a block.
 _INLINE = frozenset(
@@ -10,15 +10,13 @@ _INLINE = frozenset(
     "rb ruby s samp small span strike strong sub sup time tt u var wbr".split()
 ) | {VERBATIM}
 _NAME_LENGTH = 60
-_MAY_BE_WHOLE = frozenset(["pre", "ul", "ol", "dl", "table"])
-_LAYOUT = f"div, table, pre, section, article, aside, form, figure, {HEADINGS}, {HIDDEN}"
 
 
 class Block:
     """An element with text somewhere inside it. Its own text is what no inner block holds."""
 
     __slots__ = (
-        *("element", "end", "href", "images", "lines", "linked", "links", "names", "parent"),
+        *("element", "end", "href", "images", "linked", "links", "names", "parent"),
         *("role", "style", "tag", "text"),
     )
 
@@ -36,8 +34,6 @@ class Block:
         self.names = ""
         """Its class, its id or role, and the class of the inline element that begins its text."""
         self.text = ""
-        self.lines = 1
-        """How many items or cells its own text is made of."""
         self.linked = 0
         """How many characters of its own text are in links."""
         self.links = 0
@@ -72,10 +68,7 @@ class Outline:
         block = Block(element, tag, parent)
         blocks.append(block)
         pieces: list[str] = []
-        if tag in _MAY_BE_WHOLE and href is None and _is_whole(element, tag):
-            self._read_whole(block, index, pieces)
-        else:
-            self._read(element, block, index, pieces, href)
+        self._read(element, block, index, pieces, href)
         if len(runs) == runs_before:
             blocks.pop()
             if block.images and blocks:
@@ -118,25 +111,3 @@ class Outline:
                         self._read(child, block, index, pieces, child.attr("href"))
                     else:
                         self._read(child, block, index, pieces, href)
-
-    def _read_whole(self, block: Block, index: int, pieces: list[str]) -> None:
-        element = block.element
-        pieces += element.stripped_strings
-        images = element.select("img")
-        block.images = len(images)
-        self.images += [(image, len(self.runs)) for image in images]
-        if not pieces:
-            return
-        self.runs.append(index)
-        block.lines = len(element.select("li, td, th, dt, dd")) or 1
-        if links := element.select("a[href]"):
-            block.links = len(links)
-            block.linked = sum([len(link.text.strip()) for link in links]) + len(links)
-            block.href = links[0].attr("href") or ""
-
-
-def _is_whole(element: Element, tag: str) -> bool:
-    """Code, a list or a table of data is one block, unless the page is laid out with it."""
-    if tag == "table" and not element.select_one("th") and element.select_one("p, br, ul"):
-        return False
-    return not element.select_one(_LAYOUT)

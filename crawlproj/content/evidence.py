@@ -200,12 +200,11 @@ def _counts(blocks: Sequence[Block], texts: Sequence[str], tags: Floats) -> dict
         np.bincount(cells, minlength=7 * len(texts)).reshape(-1, 7).T
     )
     linked = size * np.minimum([block.linked / (len(block.text) or 1) for block in blocks], 1)
-    lines = np.array([block.lines for block in blocks])
     original = _numbered(texts)
     return {
         "size": size,
-        "blocks": lines * (size > 0),
-        "prose": (size - linked) * (size - linked > _SENTENCE * lines),
+        "blocks": size > 0,
+        "prose": (size - linked) * (size - linked > _SENTENCE),
         "headings": tags[:, _HEADINGS].any(1),
         "links": np.array([block.links for block in blocks]),
         "linked": linked,
@@ -233,7 +232,7 @@ def _amounts(tree: Tree, counts: dict[str, NDArray[Any]]) -> list[NDArray[Any]]:
     direct = np.bincount(tree.parent, own[2], len(size)) + own[2]
     depth = tree.above(np.ones(len(size)))
     return [
-        np.log1p(own[:2]) / 4,
+        np.log1p(own[:1]) / 4,
         own[5:6] / (own[0] + 1),
         np.log1p(total[[0, 1, 2, 3, 4, 8, -2, -1]]) / 4,
         np.minimum(total[[2, *range(5, len(own) - 1)]] / (size + 1), 2),
