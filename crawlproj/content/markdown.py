@@ -1,5 +1,6 @@
 """Writing a tree as GitHub-flavoured Markdown."""
 
+import re
 from itertools import takewhile
 
 from turbohtml import Element, Markdown, Text
@@ -22,6 +23,9 @@ _ONE_LINE_MARKUP = "a, code, kbd, samp, b, strong, i, em"
 # Inline data can run to megabytes, and a script means nothing outside its page.
 _NO_ADDRESS = ("data:", "javascript:", "blob:")
 _NO_BREAK_SPACE = "&#160;"
+# The renderer puts this in a list item that would begin with blank lines. We drop those too.
+_FILLER = "<!---->"
+_LATE_START = re.compile(rf"(?<=[-*+.)] )\s*{_FILLER}\s*")
 
 
 def to_markdown(root: Element, base: str) -> str:
@@ -38,7 +42,13 @@ def to_markdown(root: Element, base: str) -> str:
         _resolve_link(link, parsed_base)
     for image in list(root.iter_elements("img")):
         _resolve_image(image, parsed_base)
+    # Icons and swatches leave bullets without words. A numbered item must stay, for its number.
+    for part in root.select("ul > li, ul"):
+        if not (any(part.stripped_strings) or part.select_one("img")):
+            part.extract()
     markdown = root.to_markdown(_STYLE)
+    if _FILLER in markdown and _FILLER not in root.text:
+        markdown = _LATE_START.sub("", markdown)
     # The renderer spells out some no-break spaces, which is noise unless the page itself did.
     if _NO_BREAK_SPACE in markdown and _NO_BREAK_SPACE not in root.text:
         return markdown.replace(_NO_BREAK_SPACE, "\xa0")

@@ -76,6 +76,19 @@ def test_code_has_its_lines_and_no_line_numbers(listing, format):
     assert written(listing, format) == (CODE if format == "text" else f"```\n{CODE}\n```")
 
 
+@pytest.mark.parametrize(
+    ("html", "markdown"),
+    [
+        ("<ul><li><i class=icon></i><li>Rye</ul>", "- Rye"),
+        ("<ol><li><li>Oats</ol>", "1. \n2. Oats"),
+        ("<ul><li><div><a href=/x><i></i></a></div><ul><li>Rye</ul></ul>", "- - Rye"),
+        ("<pre>- &lt;!----&gt; x</pre>", "```\n- <!----> x\n```"),
+    ],
+)
+def test_icons_leave_no_empty_bullet_and_no_filler(html, markdown):
+    assert written(html) == markdown
+
+
 def test_numbers_that_are_data_stay():
     assert written("<table><tr><td>1<td>Oak<tr><td>2<td>Ash</table>", "text") == "1\tOak\n2\tAsh"
 
