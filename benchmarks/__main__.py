@@ -47,7 +47,7 @@ BENCHMARKS = {
         *(mirror.mirror_python, mirror.mirror_postgresql, mirror.mirror_latency),
         *(mirror.mirror_wordpress, mirror.mirror_react),
         *(revisit.revisit, revisit.diff, watch.watch_cms),
-        *(peers.peers, peers.crawlee, peers.rust_docs, peers.real_web),
+        *(peers.peers, peers.small_manuals, peers.crawlee, peers.rust_docs, peers.real_web),
         *(actions.features, exports.corpus),
     )
 }

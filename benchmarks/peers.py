@@ -6,9 +6,16 @@ from benchmarks.measure import Failed, Unavailable
 from benchmarks.sites import folder_site, generated, jdk_docs
 from benchmarks.table import RUN_COLUMNS, Table, figure, run_cells
 from benchmarks.web import Web
+from tests.needs import debian_docs
 
 PEERS = {"spider-rs": downloads.spider_rs, "Crawlee": downloads.crawlee, "wget2": downloads.wget2}
-_OURS = {"crawlproj": {}, "crawlproj, workers=2": {"workers": 2}}
+_OURS = {
+    "crawlproj": {},
+    "crawlproj, workers=2": {"workers": 2},
+    "crawlproj by default, with text": {"extract": None, "workers": None},
+}
+_TARGETS = {"spider-rs": (2, 1, None), "wget2": (0.5, None, None)}
+"""The least ratios: of two workers, of the default command, and of one worker for its CPU time."""
 
 
 def _run_peer(bench, site, name, timeout):
@@ -23,28 +30,38 @@ def _run_on_all(bench, site, name, pages, timeout):
     return run
 
 
-def _race(bench, site, caption, peers, *, targets=None, timeout=300, **arguments):
+def _race(bench, site, caption, peers, *, targets=_TARGETS, timeout=300, **arguments):
     runs = bench.compare(site, {name: own | arguments for name, own in _OURS.items()})
-    table = Table(caption, "Crawler", *RUN_COLUMNS, "Pages per CPU s", "workers=2 against it")
+    against = ("workers=2 against it", "The default against it", "One worker, by CPU time")
+    table = Table(caption, "Crawler", *RUN_COLUMNS, "Pages per CPU s", *against)
     for name, run in runs.items():
         table.row(name, *run_cells(run), len(run.pages) / run.cpu)
-    ours = runs["crawlproj, workers=2"]
+    one, two, default = runs.values()
     for name in peers:
         try:
             run = median_run(
-                [_run_on_all(bench, site, name, ours.pages, timeout) for _ in range(bench.repeat)]
+                [_run_on_all(bench, site, name, two.pages, timeout) for _ in range(bench.repeat)]
             )
         except (Unavailable, Failed) as reason:
             table.row(name, f"not timed: {' '.join(str(reason).split())[-200:]}")
             continue
-        ratio = figure(ours.rate / run.rate, "×", least=(targets or {}).get(name))
-        table.row(name, *run_cells(run), len(run.pages) / run.cpu, ratio)
+        per_cpu = len(run.pages) / run.cpu
+        ratios = two.rate / run.rate, default.rate / run.rate, len(one.pages) / one.cpu / per_cpu
+        pairs = zip(ratios, targets.get(name, (None,) * 3), strict=True)
+        table.row(name, *run_cells(run), per_cpu, *(figure(r, "×", least=t) for r, t in pairs))
 
 
 def peers(bench):
     """spider-rs and wget2 on the JDK docs."""
     with jdk_docs(bench) as site:
-        _race(bench, site, "JDK docs", ["spider-rs", "wget2"], targets={"spider-rs": 2})
+        _race(bench, site, "JDK docs", ["spider-rs", "wget2"])
+
+
+def small_manuals(bench):
+    """spider-rs and wget2 on two manuals so small that start-up counts."""
+    for package in ("postgresql-doc-15", "python3.11-doc"):
+        with folder_site(debian_docs(package)) as site:
+            _race(bench, site, package, ["spider-rs", "wget2"])
 
 
 def crawlee(bench):
@@ -67,7 +84,7 @@ def rust_docs(bench):
             link.symlink_to(folder / page.lstrip("/"))
     with folder_site(common) as site:
         caption = f"Rust's docs, cut to the {len(reached):,} pages that spider-rs finds there"
-        _race(bench, site, caption, ["spider-rs", "wget2"], targets={"spider-rs": 2})
+        _race(bench, site, caption, ["spider-rs", "wget2"])
 
 
 def real_web(bench):
@@ -77,4 +94,5 @@ def real_web(bench):
     caption = f"{hosts:,} hosts of 2 pages of 250 KB, with TLS, gzip and 100 ms latency"
     with generated(bench, web) as site:
         caption += ". Connections: 256 a worker, 256 sites for spider-rs, 32 for Crawlee and wget2"
-        _race(bench, site, caption, PEERS, timeout=60, CONCURRENT_REQUESTS=256)
+        targets = {"spider-rs": (None, None, 2.5)}
+        _race(bench, site, caption, PEERS, targets=targets, timeout=60, CONCURRENT_REQUESTS=256)
