@@ -33,6 +33,8 @@ _BUSY = 0.9
 _MOMENT = 0.15
 _WORTH_A_WORKER, _WORTH_A_SPARE = 1.5, 0.5
 """Seconds of queued work. Less is done before a new process, or a spare one, is up to speed."""
+_WARM_UP = 100
+"""The first pages are slow, and would make any queue look long."""
 _MOST_ADDED = 3
 """More would mostly wait for the store's write lock."""
 
@@ -154,4 +156,4 @@ async def _needs_help(counts: Counts) -> bool:
     rate = (now.get("done", 0) - done) / seconds
     is_busy = time.process_time() - used > _BUSY * seconds
     least = _WORTH_A_SPARE if processes.has_spare() else _WORTH_A_WORKER
-    return is_busy and 0 < rate < now.get("queued", 0) / least
+    return is_busy and done >= _WARM_UP and 0 < rate < now.get("queued", 0) / least
