@@ -29,7 +29,9 @@ def test_a_private_site_shows_its_articles_and_edits_for_as_long_as_a_login_last
         site.clear_log()
         for article, url in zip(site.articles, site.article_urls, strict=True):
             assert article.paragraphs[-1] in read(url)
-        assert [served.path for served in site.log()][:11] == site.article_paths[:11]
+        # nginx logs a request after it has answered, so the login's last may come first.
+        logged = [served.path for served in site.log() if served.path in site.article_paths]
+        assert logged[:11] == site.article_paths[:11]
 
         page = Selector(read(first))
         assert site.article_paths[1] in page.css("a::attr(href)").getall()

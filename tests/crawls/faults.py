@@ -65,11 +65,16 @@ class _Faults:
         self.reach(name, error)
 
 
+def _path_of(file):
+    return file if isinstance(file, str | Path) else file.name
+
+
 def _watch_files(faults):
     names, real_open, real_write = {}, os.open, os.pwrite
 
     def short(path):
-        return "warc" if str(path).endswith(".gz") else Path(path).name
+        # A feed's draft has a hash of its path in its name, which differs from trial to trial.
+        return "warc" if str(path).endswith(".gz") else re.sub(r"-\w{16}", "", Path(path).name)
 
     def opened(path, *rest, **named):
         file = real_open(path, *rest, **named)
@@ -85,7 +90,7 @@ def _watch_files(faults):
 
     def watched(name, call):
         def watching(file, *rest):
-            what = names.get(file, "file") if isinstance(file, int) else short(file)
+            what = names.get(file, "file") if isinstance(file, int) else short(_path_of(file))
             faults.reach(f"before {name} {what}")
             call(file, *rest)
             faults.reach(f"after {name} {what}")

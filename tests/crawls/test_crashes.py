@@ -77,15 +77,18 @@ def test_a_fault_at_each_step(trials, part, fault):
     assert not problems, "\n".join(problems)
 
 
-@pytest.mark.parametrize("crash", ["later commit: before COMMIT", "later: during feed"])
-def test_a_kill_at_each_step_of_the_recovery(trials, crash):
+@pytest.mark.parametrize(
+    ("crash", "repair"),
+    [("later commit: before COMMIT", "truncate"), ("later: during feed", " .feed")],
+)
+def test_a_kill_at_each_step_of_the_recovery(trials, crash, repair):
     def begin_with_a_crash():
         trials.begin()
         assert trials.run(crash, "kill")[0] == -signal.SIGKILL
 
     begin_with_a_crash()
     trials.finish()
-    steps = [step for step in trials.steps_passed() if "truncate" in step]
+    steps = [step for step in trials.steps_passed() if repair in step]
     assert steps
     for step in steps:
         begin_with_a_crash()

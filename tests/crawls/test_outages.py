@@ -42,8 +42,11 @@ def test_passing_failures_are_retried_and_other_statuses_are_not(serve, crawl):
     lasting = {f"/{status}": status for status in (400, 403, 404, 410)}
     site = serve({path: in_turn(answer, page(path)) for path, answer in passing.items()})
     site.routes |= {path: Answer(status=status) for path, status in lasting.items()}
-    site.routes["/"] = page("home", *passing, *lasting)
-    assert statuses(crawl(site.url)) == dict.fromkeys(["/", *passing], 200) | lasting
+    # Three refusals in a row would be checked, so a good page follows each.
+    good = {f"{path}/next": page(path) for path in lasting}
+    site.routes |= good | {"/": page("home", *passing, *sorted(lasting | good))}
+    result = crawl(site.url, CONCURRENT_REQUESTS_PER_DOMAIN=1)
+    assert statuses(result) == dict.fromkeys(["/", *passing, *good], 200) | lasting
     assert [site.paths().count(path) for path in lasting] == [1] * len(lasting)
 
 
