@@ -1,7 +1,5 @@
 """Several workers, and the store on PostgreSQL."""
 
-from pathlib import Path
-
 from benchmarks.measure import Failed, cpu_so_far
 from benchmarks.scale import known_urls
 from benchmarks.sites import generated, jdk_docs
@@ -36,15 +34,19 @@ def workers(bench):
 def postgres(bench):
     """One worker on PostgreSQL against SQLite."""
     with PostgresServer(durable=True) as server:
-        table = Table("Stores, with one worker", "Site", "Store", *RUN_COLUMNS, "Of SQLite")
+        columns = ("Site", "Store", *RUN_COLUMNS, "Of SQLite", "Server CPU per page")
+        table = Table("Stores, with one worker", *columns)
         for name, serving in _sites(bench):
+            cpu = cpu_so_far(server.pid)
             with serving as site:
                 local, shared = bench.compare(
                     site, {"SQLite": {}, "PostgreSQL": _in(server)}
                 ).values()
             table.row(name, "SQLite", *run_cells(local))
             share = figure(shared.rate / local.rate, "%", least=0.7)
-            table.row(name, "PostgreSQL", *run_cells(shared), share)
+            cpu = (cpu_so_far(server.pid) - cpu) / len(shared.pages) / bench.repeat
+            cost = figure(cpu * 1000, " ms", most=0.5)
+            table.row(name, "PostgreSQL", *run_cells(shared), share, cost)
 
 
 def latency(bench):
@@ -77,7 +79,7 @@ def postgres_opic(bench):
         def ask(query):
             return db.execute(query).fetchone()[0]
 
-        pid = int(Path(ask("SHOW data_directory"), "postmaster.pid").read_text().split()[0])
+        pid = server.pid
         size_query = "SELECT pg_database_size(current_database())"
         cpu, size, folder = cpu_so_far(pid), ask(size_query), bench.new_folder()
         run = bench.crawl(

@@ -115,6 +115,10 @@ class PostgresServer:
         self.start()
 
     @property
+    def pid(self):
+        return self._process.pid
+
+    @property
     def log(self):
         return (self._folder / "log").read_text()
 
