@@ -33,7 +33,7 @@ _BUSY = 0.9
 _MOMENT = 0.15
 _WORTH_A_WORKER, _WORTH_A_SPARE = 1.5, 0.5
 """Seconds of queued work. Less is done before a new process, or a spare one, is up to speed."""
-_WARM_UP = 100
+_WARM_UP = 20
 """The first pages are slow, and would make any queue look long."""
 _MOST_ADDED = 3
 """More would mostly wait for the store's write lock."""

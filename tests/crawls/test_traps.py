@@ -45,7 +45,8 @@ def test_traps_of_each_kind_end_by_themselves(serve, crawl):
 
 def test_a_new_session_id_on_each_page_costs_a_few_requests(serve, crawl):
     sites = {name: serve_trap(serve, answer) for name, answer in TRAPS["sessions"]().items()}
-    result = crawl(seeds_of(sites), extract="none")
+    # Each process learns the ids by itself, so none may be added midway.
+    result = crawl(seeds_of(sites), extract="none", workers=1)
     assert max(len(site.paths()) for site in sites.values()) < 50
     titles = {(record["url"].split("/")[2], record["title"]) for record in result.records}
     assert list(Counter(host for host, _ in titles).values()) == [30] * len(sites)
