@@ -15,7 +15,10 @@ from crawlproj.worker.invocation import Invocation
     ("cores", "load", "queued", "added"),
     [(2, 1.0, 5000, 1), (16, 1.0, 5000, 3), (1, 1.0, 5000, 0), (4, 0.3, 5000, 0), (4, 1.0, 50, 0)],
 )
-def test_only_a_busy_crawl_with_a_long_queue_gets_more(monkeypatch, cores, load, queued, added):
+@pytest.mark.parametrize("state", ["queued", "claimed"])
+def test_only_a_busy_crawl_with_a_long_queue_gets_more(
+    monkeypatch, state, cores, load, queued, added
+):
     started = []
 
     ticks = count()
@@ -24,7 +27,7 @@ def test_only_a_busy_crawl_with_a_long_queue_gets_more(monkeypatch, cores, load,
 
     async def run():
         first = supervisor.Supervisor(0, Invocation(["crawl", "site"]), None)
-        first.grow_with_load(Path("job"), lambda: {"queued": queued, "done": next(done)})
+        first.grow_with_load(Path("job"), lambda: {state: queued, "done": next(done)})
         for _ in range(50):
             await asyncio.sleep(0)
         await first.join()

@@ -156,4 +156,7 @@ async def _needs_help(counts: Counts) -> bool:
     rate = (now.get("done", 0) - done) / seconds
     is_busy = time.process_time() - used > _BUSY * seconds
     least = _WORTH_A_SPARE if processes.has_spare() else _WORTH_A_WORKER
-    return is_busy and done >= _WARM_UP and 0 < rate < now.get("queued", 0) / least
+    # With many connections this worker may hold the whole queue, and leave others only new links.
+    queued, claimed = now.get("queued", 0), now.get("claimed", 0)
+    slowest = max(queued / least, claimed / _WORTH_A_WORKER)
+    return is_busy and done >= _WARM_UP and 0 < rate < slowest
