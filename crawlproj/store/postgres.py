@@ -91,7 +91,8 @@ class Postgres(Database):
         self._connect = partial(psycopg.connect, **options, autocommit=True, prepare_threshold=None)
         self._queue: list[_Statement] = []
         self._in_transaction = False
-        self._round_trips_before = self.round_trips = 0
+        self._is_opening = False
+        """The transaction's BEGIN is still in the queue."""
         self._waiting_since: float | None = None
         self._closed = threading.Event()
         self._stack = ExitStack()
@@ -157,7 +158,7 @@ class Postgres(Database):
     def _send(self) -> None:
         queue, self._queue = self._queue, []
         execute = partial(self._connection.execute, binary=True)
-        self.round_trips += 1
+        self._is_opening = False
         self._waiting_since = time.monotonic()
         try:
             with _our_errors():
@@ -177,7 +178,7 @@ class Postgres(Database):
     def _transaction(self, isolation: str) -> Iterator[None]:
         self._enqueue(f"BEGIN ISOLATION LEVEL {isolation}")
         self._apply_settings()
-        self._in_transaction, self._round_trips_before = True, self.round_trips
+        self._in_transaction = self._is_opening = True
         try:
             yield
             self._enqueue("COMMIT")
@@ -229,7 +230,7 @@ class Postgres(Database):
                         connection.execute("SELECT pg_terminate_backend(%s)", [process])
 
     def now(self) -> float:
-        is_first = self._in_transaction and self.round_trips == self._round_trips_before
+        is_first = self._in_transaction and self._is_opening
         ((now, began),) = self.run(
             "SELECT date_part('epoch', clock_timestamp()), date_part('epoch', now())"
         )
